@@ -1,0 +1,42 @@
+# The vocabulary that the other CMake files use to declare parts of the project.
+
+# millpond_folder_headers(TARGET SCOPE FOLDER) lets TARGET include "FOLDER/...". The source root is
+# on no include path, so an include that runs against the order of the layers does not compile.
+function(millpond_folder_headers target scope folder)
+  set(root ${PROJECT_BINARY_DIR}/layers/${target})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} ${scope} ${root})
+endfunction()
+
+# millpond_layer(FOLDER USES targets... [PLUGINS subfolders...]) makes millpond_FOLDER, a layer of
+# the library, from the sources under FOLDER but for those of its plug-ins.
+function(millpond_layer folder)
+  cmake_parse_arguments(arg "" "" "USES;PLUGINS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folder}/*.cpp)
+  foreach(plugin IN LISTS arg_PLUGINS)
+    list(FILTER sources EXCLUDE REGEX "^${folder}/${plugin}/")
+  endforeach()
+  add_library(millpond_${folder} OBJECT ${sources})
+  millpond_folder_headers(millpond_${folder} PUBLIC ${folder})
+  target_link_libraries(millpond_${folder} PUBLIC ${arg_USES})
+  set_property(GLOBAL APPEND PROPERTY MILLPOND_LAYERS millpond_${folder})
+endfunction()
+
+# millpond_add_folders(PARENT) adds each folder of PARENT that has a CMakeLists.txt.
+function(millpond_add_folders parent)
+  file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# millpond_require(PART NEEDS FOUND) leaves the calling folder out, and says so, unless the variable
+# named FOUND is true.
+macro(millpond_require part needs found)
+  if(NOT ${found})
+    message(STATUS "millpond: leaving out ${part}, which needs ${needs}")
+    return()
+  endif()
+endmacro()

@@ -1,0 +1,106 @@
+#include "runtime/base/system.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/base/status.hpp"
+
+namespace mpnd {
+
+size_t page_size() noexcept { return static_cast<size_t>(getpagesize()); }
+
+uint64_t random_word() {
+  uint64_t word = 0;
+  if (uninterrupted([&] { return getrandom(&word, sizeof word, 0); }) < 0) raise_errno("getrandom");
+  return word;
+}
+
+Descriptor::Descriptor(int number, const char* action) : number_(number) {
+  if (number < 0) raise_errno(action);
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+Mapping::Mapping(size_t size, int flags, int file, uint64_t offset) {
+  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, file, static_cast<off_t>(offset));
+  if (base == MAP_FAILED) raise_errno(fmt::format("mapping {} bytes", size));
+  bytes_ = {static_cast<std::byte*>(base), size};
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(data(), size());
+}
+
+Mapping Mapping::anonymous(size_t size) {
+  return {size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0};
+}
+
+Mapping Mapping::shared(int file, uint64_t offset, size_t size) {
+  Mapping mapping(size, MAP_SHARED, file, offset);
+  if (madvise(mapping.data(), size, MADV_DONTFORK) != 0) raise_errno("madvise(MADV_DONTFORK)");
+  return mapping;
+}
+
+SharedFile::SharedFile(const char* label, uint64_t size)
+    : file_(memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create") {
+  if (fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
+    raise_errno("sealing shared memory");
+  }
+  grow(size);
+}
+
+SharedFile::SharedFile(Descriptor file) : file_(std::move(file)) {
+  const int seals = fcntl(file_.get(), F_GET_SEALS);
+  struct stat status{};
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file_.get(), &status) != 0) {
+    raise(MPND_ERR_PROTOCOL, "the peer's shared memory is not sealed against shrinking");
+  }
+  size_ = static_cast<uint64_t>(status.st_size);
+}
+
+void SharedFile::grow(uint64_t size) {
+  // Past the limit, ftruncate would send SIGXFSZ.
+  rlimit limit{};
+  const bool allowed = getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+  if (!allowed) errno = EFBIG;
+  if (!allowed ||
+      uninterrupted([&] { return ftruncate(file_.get(), static_cast<off_t>(size)); }) != 0) {
+    raise_errno(fmt::format("growing shared memory to {} KiB", size / 1024));
+  }
+  size_ = size;
+}
+
+void SharedFile::back(uint64_t offset, uint64_t size) const {
+  // In steps: an interrupted fallocate undoes its work, so a long one might never outrun a timer.
+  constexpr uint64_t kStep = 1 << 20;
+  for (uint64_t done = 0; done < size; done += kStep) {
+    const auto start = static_cast<off_t>(offset + done);
+    const auto length = static_cast<off_t>(std::min(kStep, size - done));
+    if (uninterrupted([&] { return fallocate(file_.get(), 0, start, length); }) != 0) {
+      raise_errno(fmt::format("backing {} bytes of shared memory", size));
+    }
+  }
+}
+
+void SharedFile::discard(uint64_t offset, uint64_t size) const noexcept {
+  uninterrupted([&] {
+    return fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                     static_cast<off_t>(offset), static_cast<off_t>(size));
+  });
+}
+
+Mapping SharedFile::map(uint64_t offset, size_t size) const {
+  if (!within(offset, size, size_)) {
+    raise(MPND_ERR_RANGE, "{} bytes at {} lie outside {} bytes of shared memory", size, offset,
+          size_);
+  }
+  return Mapping::shared(file_.get(), offset, size);
+}
+
+}  // namespace mpnd
