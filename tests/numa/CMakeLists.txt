@@ -1,0 +1,1 @@
+millpond_test(numa SOURCES topology_test.cpp)
