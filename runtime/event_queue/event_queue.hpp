@@ -1,0 +1,70 @@
+// The queue behind an mpnd_queue: events in a linked queue that grows on demand.
+#pragma once
+
+#include <millpond/event_queue.h>
+
+#include <span>
+
+#include "runtime/base/any_policy.hpp"
+#include "runtime/base/handle_table.hpp"
+#include "runtime/event_queue/linked_queue.hpp"
+#include "runtime/event_queue/node_space.hpp"
+
+namespace mpnd {
+
+class EventQueue {
+ public:
+  /// Raises if the attributes make no sense, or memory is short.
+  explicit EventQueue(const mpnd_queue_attributes& attributes);
+
+  /// Sets room aside for one event, growing if need be. MPND_ERR_RETRY if full at the maximum.
+  [[nodiscard]] mpnd_status reserve() noexcept {
+    return try_reserve() ? MPND_OK : grow_and_reserve();
+  }
+
+  void unreserve() noexcept {
+    events_.visit([](auto& events) { events.unreserve(); });
+  }
+
+  /// Uses a reservation.
+  void post(const mpnd_event& event) noexcept {
+    events_.visit([&](auto& events) { events.post(event); });
+  }
+
+  /// Takes the oldest events, and returns how many. The rest of `taken` may be overwritten.
+  [[nodiscard]] size_t take(std::span<mpnd_event> taken) noexcept {
+    return events_.visit([&](auto& events) { return events.take(taken); });
+  }
+
+  [[nodiscard]] bool take(mpnd_event& event) noexcept { return take({&event, 1}) == 1; }
+
+  /// Grows to at least `capacity`, or raises and changes nothing.
+  void resize(size_t capacity);
+
+  [[nodiscard]] mpnd_queue_info info() noexcept;
+
+  /// Reservations made through the C API, which may not spend those of the library's operations.
+  [[nodiscard]] Atomic<size_t>& program_reservations() noexcept { return program_reservations_; }
+
+ private:
+  template <class Policy>
+  struct Events : LinkedQueue<Policy, mpnd_event> {
+    Events(const NodeSpace& space, uint32_t capacity);
+  };
+
+  bool try_reserve() noexcept {
+    return events_.visit([](auto& events) { return events.reserve(); });
+  }
+  [[gnu::cold]] mpnd_status grow_and_reserve() noexcept;
+
+  NodeSpace space_;
+  AnyPolicy<Events> events_;
+  Atomic<size_t> program_reservations_{0};
+};
+
+extern constinit HandleTable<EventQueue, mpnd_queue> event_queues;
+
+/// Null if the handle is null, stale or invented.
+inline EventQueue* find_queue(mpnd_queue queue) noexcept { return event_queues.find(queue); }
+
+}  // namespace mpnd

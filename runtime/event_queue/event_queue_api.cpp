@@ -1,0 +1,102 @@
+#include "runtime/event_queue/event_queue.hpp"
+
+namespace mpnd {
+
+constinit HandleTable<EventQueue, mpnd_queue> event_queues;
+
+namespace {
+
+constexpr const char* kKind = "event queue";
+
+template <class Use>
+[[gnu::always_inline]] inline mpnd_status with_queue(mpnd_queue queue, Use&& use) noexcept {
+  return guarded([&] { return use(event_queues.at(queue, kKind)); });
+}
+
+void spend_reservation(EventQueue& queue) {
+  Atomic<size_t>& reservations = queue.program_reservations();
+  size_t count = reservations.load(std::memory_order_relaxed);
+  do {
+    if (count == 0) raise(MPND_ERR_NOT_HELD, "no room is reserved; call mpnd_queue_reserve first");
+  } while (!reservations.compare_exchange_weak(count, count - 1, std::memory_order_relaxed));
+}
+
+mpnd_status fail_empty() noexcept { return fail(MPND_ERR_EMPTY, "the event queue is empty"); }
+
+}  // namespace
+}  // namespace mpnd
+
+using namespace mpnd;
+
+mpnd_status mpnd_queue_create(const mpnd_queue_attributes* attributes, mpnd_queue* queue) {
+  return guarded([&] {
+    mpnd_queue& result = required(queue, "queue");
+    result = event_queues.add(std::make_unique<EventQueue>(read_attributes(attributes)), kKind);
+  });
+}
+
+mpnd_status mpnd_queue_destroy(mpnd_queue queue) {
+  return with_queue(queue, [&](EventQueue& events) {
+    if (const size_t reserved = events.info().reserved; reserved != 0) {
+      raise(MPND_ERR_BUSY, "the event queue has {} reservations; finish or cancel their work first",
+            reserved);
+    }
+    event_queues.remove(queue, kKind);
+  });
+}
+
+[[gnu::flatten]] mpnd_status mpnd_queue_post(mpnd_queue queue, const mpnd_event* event) {
+  return with_queue(queue, [&](EventQueue& events) {
+    required(event, "event");
+    const mpnd_status status = events.reserve();
+    if (status == MPND_OK) events.post(*event);
+    return status;
+  });
+}
+
+mpnd_status mpnd_queue_reserve(mpnd_queue queue) {
+  return with_queue(queue, [](EventQueue& events) {
+    const mpnd_status status = events.reserve();
+    if (status == MPND_OK) events.program_reservations().fetch_add(1, std::memory_order_relaxed);
+    return status;
+  });
+}
+
+mpnd_status mpnd_queue_post_reserved(mpnd_queue queue, const mpnd_event* event) {
+  return with_queue(queue, [&](EventQueue& events) {
+    required(event, "event");
+    spend_reservation(events);
+    events.post(*event);
+  });
+}
+
+mpnd_status mpnd_queue_unreserve(mpnd_queue queue) {
+  return with_queue(queue, [](EventQueue& events) {
+    spend_reservation(events);
+    events.unreserve();
+  });
+}
+
+[[gnu::flatten]] mpnd_status mpnd_queue_take(mpnd_queue queue, mpnd_event* event) {
+  return with_queue(queue, [&](EventQueue& events) {
+    return events.take(required(event, "event")) ? MPND_OK : fail_empty();
+  });
+}
+
+mpnd_status mpnd_queue_take_many(mpnd_queue queue, mpnd_event* events, size_t count,
+                                 size_t* taken) {
+  return with_queue(queue, [&](EventQueue& source) {
+    size_t& result = required(taken, "taken");
+    if (count == 0) raise(MPND_ERR_ARGUMENT, "count is 0; give room for at least one event");
+    result = source.take({&required(events, "events"), count});
+    return result != 0 ? MPND_OK : fail_empty();
+  });
+}
+
+mpnd_status mpnd_queue_resize(mpnd_queue queue, size_t capacity) {
+  return with_queue(queue, [&](EventQueue& events) { events.resize(capacity); });
+}
+
+mpnd_status mpnd_queue_query(mpnd_queue queue, mpnd_queue_info* info) {
+  return with_queue(queue, [&](EventQueue& events) { required(info, "info") = events.info(); });
+}

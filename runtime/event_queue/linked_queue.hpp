@@ -1,0 +1,236 @@
+// A lock-free queue of small values, with room reserved ahead.
+//
+// All nodes that were ever used form one list, in the order in which they were posted:
+//
+//   oldest_ -> (taken, free for reuse) -> head_ -> (posted, not yet taken) -> last
+//
+// A producer unlinks the oldest node, fills it in private, and appends it with one
+// compare-and-swap. A consumer copies values out, and then moves the head past them with one
+// compare-and-swap, which also frees their nodes. No step leaves anything for another thread to
+// wait for.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <type_traits>
+
+#include "runtime/base/policy.hpp"
+
+namespace mpnd {
+
+/// A node's index, with its position in the sequence of all posts. An index comes round again, but
+/// with another position, so an old reference never passes for a new one. Positions have 39 bits.
+class NodeRef {
+ public:
+  static constexpr uint32_t kIndexLimit = 1U << 24;
+
+  constexpr NodeRef() = default;
+  /// The bit between the two fields is always set, so that zeroed memory holds no reference.
+  constexpr NodeRef(uint64_t position, uint32_t index)
+      : bits_(position << kPositionShift | kIndexLimit | index) {}
+
+  [[nodiscard]] uint32_t index() const noexcept { return bits_ % kIndexLimit; }
+  [[nodiscard]] uint64_t position() const noexcept { return bits_ >> kPositionShift; }
+
+  /// The reference that node `next` has if it comes straight after this one.
+  [[nodiscard]] NodeRef then(uint32_t next) const noexcept {
+    NodeRef result;
+    result.bits_ = (bits_ & ~uint64_t{kIndexLimit - 1}) + (uint64_t{1} << kPositionShift) + next;
+    return result;
+  }
+  [[nodiscard]] bool follows(NodeRef other) const noexcept { return *this == other.then(index()); }
+
+  /// How far `later` is past this position, across a wrap too. Negative if it is behind.
+  [[nodiscard]] int64_t distance_to(uint64_t later) const noexcept {
+    return static_cast<int64_t>((later - position()) << kPositionShift) >> kPositionShift;
+  }
+
+  bool operator==(const NodeRef&) const = default;
+
+ private:
+  static constexpr int kPositionShift = 25;
+  uint64_t bits_ = 0;
+};
+
+template <class Policy, class Value>
+struct QueueNode {
+  static_assert(std::is_trivially_copyable_v<Value> && sizeof(Value) % sizeof(uint64_t) == 0);
+
+  /// The next node, or this one's own reference if it is the last.
+  Policy::template Word<NodeRef> link;
+  /// Atomic, because a consumer that is about to lose its race may read a node that is being
+  /// reused.
+  std::array<typename Policy::template Word<uint64_t>, sizeof(Value) / sizeof(uint64_t)> words;
+
+  void write(const Value& value) noexcept {
+#pragma GCC unroll 8
+    for (size_t index = 0; index < words.size(); ++index) {
+      uint64_t word = 0;
+      std::memcpy(&word, reinterpret_cast<const std::byte*>(&value) + index * sizeof word,
+                  sizeof word);
+      words[index].store(word, std::memory_order_relaxed);
+    }
+  }
+
+  void read(Value& value) const noexcept {
+#pragma GCC unroll 8
+    for (size_t index = 0; index < words.size(); ++index) {
+      const uint64_t word = words[index].load(std::memory_order_relaxed);
+      std::memcpy(reinterpret_cast<std::byte*>(&value) + index * sizeof word, &word, sizeof word);
+    }
+  }
+};
+
+template <class Policy, class Value>
+class LinkedQueue {
+ public:
+  struct alignas(std::min(kCacheLine, std::bit_ceil(sizeof(Value) + 8))) Node
+      : QueueNode<Policy, Value> {};
+
+  /// `nodes` is zeroed, outlives the queue, and always has one node more than the capacity.
+  LinkedQueue(Node* nodes, uint32_t capacity, uint64_t first_position = 0) noexcept
+      : nodes_(nodes),
+        capacity_(capacity),
+        accepted_(first_position),
+        oldest_(NodeRef(first_position, 0)),
+        tail_(NodeRef(first_position, 0)),
+        head_(NodeRef(first_position, 0)) {
+    nodes[0].link.store(NodeRef(first_position, 0), std::memory_order_relaxed);
+  }
+
+  /// Sets room aside for one value. False if the queue is full.
+  [[nodiscard]] bool reserve() noexcept {
+    for (;; give_way()) {
+      uint64_t accepted = accepted_.load(std::memory_order_relaxed);
+      if (head_.load(std::memory_order_relaxed).distance_to(accepted) >= capacity()) [[unlikely]] {
+        return false;
+      }
+      if (accepted_.compare_exchange_strong(accepted, accepted + 1, std::memory_order_relaxed))
+          [[likely]] {
+        return true;
+      }
+    }
+  }
+
+  void unreserve() noexcept { accepted_.fetch_sub(1, std::memory_order_relaxed); }
+
+  /// Uses a reservation.
+  void post(const Value& value) noexcept {
+    const uint32_t index = claim_node();
+    Node& node = nodes_[index];
+    node.write(value);
+    for (;; give_way()) {
+      NodeRef last = find_last();
+      const NodeRef added = last.then(index);
+      node.link.store(added, std::memory_order_relaxed);
+      // Release: pairs with the acquire in take(), and makes the value visible.
+      if (link_of(last).compare_exchange_strong(last, added, std::memory_order_release,
+                                                std::memory_order_relaxed)) [[likely]] {
+        tail_.store(added, std::memory_order_relaxed);
+        return;
+      }
+    }
+  }
+
+  /// Takes the oldest values, and returns how many. The rest of `values` may be overwritten.
+  [[nodiscard]] size_t take(std::span<Value> values) noexcept {
+    for (;; give_way()) {
+      NodeRef head = head_.load(std::memory_order_relaxed);
+      NodeRef at = head;
+      NodeRef next = head;
+      size_t count = 0;
+      for (; count < values.size(); ++count, at = next) {
+        // Acquire: pairs with the release in post().
+        next = link_of(at).load(std::memory_order_acquire);
+        if (Policy::kConcurrent ? !next.follows(at) : next == at) break;
+        nodes_[next.index()].read(values[count]);
+      }
+      if (count == 0) {
+        if (next == head) return 0;
+        continue;  // The node was reused, so the head has moved.
+      }
+      // Release: pairs with the acquire in claim_node(), and ends our reading of these nodes.
+      if (head_.compare_exchange_strong(head, at, std::memory_order_release,
+                                        std::memory_order_relaxed)) [[likely]] {
+        return count;
+      }
+    }
+  }
+
+  /// Raises the capacity, once the nodes for it can be used.
+  void extend(uint32_t capacity) noexcept {
+    uint32_t old = capacity_.load(std::memory_order_relaxed);
+    while (old < capacity &&
+           !capacity_.compare_exchange_strong(old, capacity, std::memory_order_relaxed)) {
+    }
+  }
+
+  [[nodiscard]] uint32_t capacity() const noexcept {
+    return capacity_.load(std::memory_order_relaxed);
+  }
+
+  /// Values posted and not taken. Like reserved(), exact while no other thread is at work.
+  [[nodiscard]] size_t size() const noexcept {
+    const NodeRef head = head_.load(std::memory_order_relaxed);
+    return std::max<int64_t>(head.distance_to(find_last().position()), 0);
+  }
+
+  [[nodiscard]] size_t reserved() const noexcept {
+    const NodeRef last = find_last();
+    return std::max<int64_t>(last.distance_to(accepted_.load(std::memory_order_relaxed)), 0);
+  }
+
+ private:
+  template <class T>
+  using Word = Policy::template Word<T>;
+  static constexpr size_t kApart = Policy::kConcurrent ? kCacheLine : alignof(uint64_t);
+
+  Word<NodeRef>& link_of(NodeRef node) const noexcept { return nodes_[node.index()].link; }
+
+  /// A node for the caller alone: a used one if any is free, which keeps the working set small.
+  /// The caller's reservation means that there is one or the other.
+  uint32_t claim_node() noexcept {
+    for (;; give_way()) {
+      NodeRef oldest = oldest_.load(std::memory_order_relaxed);
+      // Acquire: pairs with the release in take(), so that consumers are done with the node.
+      const NodeRef head = head_.load(std::memory_order_acquire);
+      if (oldest.distance_to(head.position()) > 0) [[likely]] {
+        const uint32_t index = oldest.index();
+        const NodeRef next = link_of(oldest).load(std::memory_order_relaxed);
+        if (oldest_.compare_exchange_strong(oldest, next, std::memory_order_relaxed)) return index;
+      } else if (uint32_t used = used_.load(std::memory_order_relaxed); used <= capacity()) {
+        if (used_.compare_exchange_strong(used, used + 1, std::memory_order_relaxed)) return used;
+      }
+    }
+  }
+
+  /// A delayed producer can set the tail back, even to a node that has been reused since. The head
+  /// is always in the list, so the search then starts again from there.
+  NodeRef find_last() const noexcept {
+    NodeRef at = tail_.load(std::memory_order_relaxed);
+    while (Policy::kConcurrent) {
+      const NodeRef next = link_of(at).load(std::memory_order_relaxed);
+      if (next == at) [[likely]] {
+        break;
+      }
+      at = next.follows(at) ? next : head_.load(std::memory_order_relaxed);
+    }
+    return at;
+  }
+
+  Node* nodes_;
+  Word<uint32_t> capacity_;
+  /// The head's position, plus the values in the queue, plus the reservations.
+  alignas(kApart) Word<uint64_t> accepted_;
+  Word<NodeRef> oldest_;
+  Word<NodeRef> tail_;      ///< Only a hint of the last node.
+  Word<uint32_t> used_{1};  ///< Nodes from here on have never been touched.
+  /// The node whose value was taken last. It stays in the list, which is thus never empty.
+  alignas(kApart) Word<NodeRef> head_;
+};
+
+}  // namespace mpnd
