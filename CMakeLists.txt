@@ -30,6 +30,7 @@ target_compile_definitions(millpond_runtime PRIVATE MILLPOND_VERSION="${PROJECT_
 include(cmake/Libraries.cmake)
 
 millpond_add_folders(adapters)
+add_subdirectory(tools)
 if(MILLPOND_TESTS)
   enable_testing()
   add_subdirectory(tests)
