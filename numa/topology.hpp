@@ -19,6 +19,9 @@ class Topology {
   /// With no allowed node that has memory, it is a machine of one node, numbered 0.
   explicit Topology(std::vector<NodeFacts> nodes);
 
+  /// Whether the machine has several nodes, usable or not. If not, placing pages gains nothing.
+  [[nodiscard]] bool is_numa() const noexcept { return nodes_.size() > 1; }
+
   /// The allowed nodes that have memory, by number. Never empty.
   [[nodiscard]] std::span<const Node> memory_nodes() const noexcept { return memory_nodes_; }
 
