@@ -176,7 +176,7 @@ class BasicDoorbellPages {
 
   /// Makes sure that a page which has just gained room is in the stack.
   [[gnu::noinline]] void list(Slot& slot) noexcept {
-    // Release: pairs with the acquire in unlist(), which then sees the room.
+    // Both pair with unlist(): it sees the room, and has read `below` before we write it.
     if (slot.listed.exchange(true, std::memory_order_acq_rel)) return;
     uint64_t top = top_.load(std::memory_order_relaxed);
     do {
@@ -191,7 +191,7 @@ class BasicDoorbellPages {
     Slot& slot = slots_[top & kNone];
     const uint64_t next = with_top(top, slot.below.load(std::memory_order_relaxed));
     if (!top_.compare_exchange_strong(top, next, std::memory_order_relaxed)) return;
-    // Acquire: pairs with the release in list(), whose caller left the page for us to push.
+    // Both pair with list(), whose caller may have left the page for us to push.
     slot.listed.exchange(false, std::memory_order_acq_rel);
     for (uint32_t word = 0; word < words_; ++word) {
       if (slot.free[word].load(std::memory_order_relaxed) != 0) return list(slot);

@@ -1,0 +1,1 @@
+millpond_model(doorbell SOURCES doorbell_model.cpp)

@@ -1,0 +1,1 @@
+millpond_model(event_queue SOURCES event_queue_model.cpp)
