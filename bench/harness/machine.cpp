@@ -12,22 +12,27 @@
 namespace bench {
 namespace {
 
-/// The seconds that each of several batches of round trips takes. The batches use different lines,
-/// since a line's address decides how far away its home in the shared cache is.
+constexpr size_t kBatches = 16;
+
+/// The seconds that each of several batches of round trips takes. As with messages, each direction
+/// has a line of its own. Each batch uses other lines, since a line's address decides how far away
+/// its home in the shared cache is.
 std::vector<double> bounce_batches(uint64_t round_trips) {
-  struct alignas(128) Line {
-    std::atomic<uint64_t> turn;
+  struct alignas(4096) Line {
+    std::atomic<uint64_t> trip;
   };
-  static std::array<Line, 16> lines;
-  std::vector<double> seconds(lines.size());
-  for (Line& line : lines) line.turn = 0;
+  static std::array<std::array<Line, 2>, kBatches> lines;
+  std::vector<double> seconds(kBatches);
+  for (auto& pair : lines) pair[0].trip = pair[1].trip = 0;
   time_threads(2, [&](unsigned side) {
-    for (size_t batch = 0; batch < lines.size(); ++batch) {
-      std::atomic<uint64_t>& turn = lines[batch].turn;
+    for (size_t batch = 0; batch < kBatches; ++batch) {
+      std::atomic<uint64_t>& mine = lines[batch][side].trip;
+      const std::atomic<uint64_t>& theirs = lines[batch][1 - side].trip;
       const Stopwatch watch;
-      for (uint64_t mine = side; mine < 2 * round_trips; mine += 2) {
-        while (turn.load(std::memory_order_relaxed) != mine) continue;
-        turn.store(mine + 1, std::memory_order_relaxed);
+      for (uint64_t trip = 1; trip <= round_trips; ++trip) {
+        if (side == 0) mine.store(trip, std::memory_order_relaxed);
+        while (theirs.load(std::memory_order_relaxed) != trip) continue;
+        if (side == 1) mine.store(trip, std::memory_order_relaxed);
       }
       if (side == 0) seconds[batch] = watch.seconds();
     }
@@ -81,7 +86,7 @@ double time_threads(unsigned count, const std::function<void(unsigned)>& body) {
 }
 
 double bounce_line(uint64_t count) {
-  const uint64_t each = std::max<uint64_t>(count / 16, 64);
+  const uint64_t each = std::max<uint64_t>(count / kBatches, 64);
   return summarize(bounce_batches(each)).median / static_cast<double>(each) *
          static_cast<double>(count);
 }
