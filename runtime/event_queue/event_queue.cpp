@@ -6,7 +6,7 @@ namespace {
 constexpr size_t kDefaultCapacity = 256;
 constexpr size_t kDefaultMaxCapacity = size_t{1} << 20;
 constexpr size_t kMostEvents = 16'000'000;
-static_assert(kMostEvents < NodeRef::kIndexLimit);
+static_assert(kMostEvents < TaggedIndex::kIndexLimit);
 
 constexpr size_t bytes_for(size_t capacity) { return (capacity + 1) * kCacheLine; }
 size_t max_capacity_of(const NodeSpace& space) { return space.size() / kCacheLine - 1; }
@@ -71,6 +71,25 @@ mpnd_status EventQueue::grow_and_reserve() noexcept {
       }
       resize(std::min(2 * capacity, most));
     }
+  });
+}
+
+mpnd_status EventQueue::reserve_for_program() noexcept {
+  const mpnd_status status = reserve();
+  if (status == MPND_OK) {
+    events_.visit([](auto& events) { events.for_program.fetch_add(1, std::memory_order_relaxed); });
+  }
+  return status;
+}
+
+void EventQueue::spend_program_reservation() {
+  events_.visit([](auto& events) {
+    size_t count = events.for_program.load(std::memory_order_relaxed);
+    do {
+      if (count == 0)
+        raise(MPND_ERR_NOT_HELD, "no room is reserved; call mpnd_queue_reserve first");
+    } while (
+        !events.for_program.compare_exchange_strong(count, count - 1, std::memory_order_relaxed));
   });
 }
 

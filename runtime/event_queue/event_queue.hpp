@@ -43,13 +43,16 @@ class EventQueue {
 
   [[nodiscard]] mpnd_queue_info info() noexcept;
 
-  /// Reservations made through the C API, which may not spend those of the library's operations.
-  [[nodiscard]] Atomic<size_t>& program_reservations() noexcept { return program_reservations_; }
+  /// The program's own reservations are counted, so that it cannot spend one that the library holds
+  /// for an operation. Spending raises if it has none, and comes before post() or unreserve().
+  [[nodiscard]] mpnd_status reserve_for_program() noexcept;
+  void spend_program_reservation();
 
  private:
   template <class Policy>
   struct Events : LinkedQueue<Policy, mpnd_event> {
     Events(const NodeSpace& space, uint32_t capacity);
+    Policy::template Word<size_t> for_program{0};
   };
 
   bool try_reserve() noexcept {
@@ -59,7 +62,6 @@ class EventQueue {
 
   NodeSpace space_;
   AnyPolicy<Events> events_;
-  Atomic<size_t> program_reservations_{0};
 };
 
 extern constinit HandleTable<EventQueue, mpnd_queue> event_queues;

@@ -13,14 +13,6 @@ template <class Use>
   return guarded([&] { return use(event_queues.at(queue, kKind)); });
 }
 
-void spend_reservation(EventQueue& queue) {
-  Atomic<size_t>& reservations = queue.program_reservations();
-  size_t count = reservations.load(std::memory_order_relaxed);
-  do {
-    if (count == 0) raise(MPND_ERR_NOT_HELD, "no room is reserved; call mpnd_queue_reserve first");
-  } while (!reservations.compare_exchange_weak(count, count - 1, std::memory_order_relaxed));
-}
-
 mpnd_status fail_empty() noexcept { return fail(MPND_ERR_EMPTY, "the event queue is empty"); }
 
 }  // namespace
@@ -55,24 +47,20 @@ mpnd_status mpnd_queue_destroy(mpnd_queue queue) {
 }
 
 mpnd_status mpnd_queue_reserve(mpnd_queue queue) {
-  return with_queue(queue, [](EventQueue& events) {
-    const mpnd_status status = events.reserve();
-    if (status == MPND_OK) events.program_reservations().fetch_add(1, std::memory_order_relaxed);
-    return status;
-  });
+  return with_queue(queue, [](EventQueue& events) { return events.reserve_for_program(); });
 }
 
 mpnd_status mpnd_queue_post_reserved(mpnd_queue queue, const mpnd_event* event) {
   return with_queue(queue, [&](EventQueue& events) {
     required(event, "event");
-    spend_reservation(events);
+    events.spend_program_reservation();
     events.post(*event);
   });
 }
 
 mpnd_status mpnd_queue_unreserve(mpnd_queue queue) {
   return with_queue(queue, [](EventQueue& events) {
-    spend_reservation(events);
+    events.spend_program_reservation();
     events.unreserve();
   });
 }

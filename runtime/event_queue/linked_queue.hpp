@@ -19,49 +19,16 @@
 #include <type_traits>
 
 #include "runtime/base/policy.hpp"
+#include "runtime/base/tagged_index.hpp"
 
 namespace mpnd {
-
-/// A node's index, with its position in the sequence of all posts. An index comes round again, but
-/// with another position, so an old reference never passes for a new one. Positions have 39 bits.
-class NodeRef {
- public:
-  static constexpr uint32_t kIndexLimit = 1U << 24;
-
-  constexpr NodeRef() = default;
-  /// The bit between the two fields is always set, so that zeroed memory holds no reference.
-  constexpr NodeRef(uint64_t position, uint32_t index)
-      : bits_(position << kPositionShift | kIndexLimit | index) {}
-
-  [[nodiscard]] uint32_t index() const noexcept { return bits_ % kIndexLimit; }
-  [[nodiscard]] uint64_t position() const noexcept { return bits_ >> kPositionShift; }
-
-  /// The reference that node `next` has if it comes straight after this one.
-  [[nodiscard]] NodeRef then(uint32_t next) const noexcept {
-    NodeRef result;
-    result.bits_ = (bits_ & ~uint64_t{kIndexLimit - 1}) + (uint64_t{1} << kPositionShift) + next;
-    return result;
-  }
-  [[nodiscard]] bool follows(NodeRef other) const noexcept { return *this == other.then(index()); }
-
-  /// How far `later` is past this position, across a wrap too. Negative if it is behind.
-  [[nodiscard]] int64_t distance_to(uint64_t later) const noexcept {
-    return static_cast<int64_t>((later - position()) << kPositionShift) >> kPositionShift;
-  }
-
-  bool operator==(const NodeRef&) const = default;
-
- private:
-  static constexpr int kPositionShift = 25;
-  uint64_t bits_ = 0;
-};
 
 template <class Policy, class Value>
 struct QueueNode {
   static_assert(std::is_trivially_copyable_v<Value> && sizeof(Value) % sizeof(uint64_t) == 0);
 
-  /// The next node, or this one's own reference if it is the last.
-  Policy::template Word<NodeRef> link;
+  /// The next node, or this one itself if it is the last.
+  Policy::template Word<TaggedIndex> link;
   /// Atomic, because a consumer that is about to lose its race may read a node that is being
   /// reused.
   std::array<typename Policy::template Word<uint64_t>, sizeof(Value) / sizeof(uint64_t)> words;
@@ -96,10 +63,10 @@ class LinkedQueue {
       : nodes_(nodes),
         capacity_(capacity),
         accepted_(first_position),
-        oldest_(NodeRef(first_position, 0)),
-        tail_(NodeRef(first_position, 0)),
-        head_(NodeRef(first_position, 0)) {
-    nodes[0].link.store(NodeRef(first_position, 0), std::memory_order_relaxed);
+        oldest_(TaggedIndex(first_position, 0)),
+        tail_(TaggedIndex(first_position, 0)),
+        head_(TaggedIndex(first_position, 0)) {
+    nodes[0].link.store(TaggedIndex(first_position, 0), std::memory_order_relaxed);
   }
 
   /// Sets room aside for one value. False if the queue is full.
@@ -124,8 +91,8 @@ class LinkedQueue {
     Node& node = nodes_[index];
     node.write(value);
     for (;; give_way()) {
-      NodeRef last = find_last();
-      const NodeRef added = last.then(index);
+      TaggedIndex last = find_last();
+      const TaggedIndex added = last.then(index);
       node.link.store(added, std::memory_order_relaxed);
       // Release: pairs with the acquire in take(), and makes the value visible.
       if (link_of(last).compare_exchange_strong(last, added, std::memory_order_release,
@@ -139,9 +106,9 @@ class LinkedQueue {
   /// Takes the oldest values, and returns how many. The rest of `values` may be overwritten.
   [[nodiscard]] size_t take(std::span<Value> values) noexcept {
     for (;; give_way()) {
-      NodeRef head = head_.load(std::memory_order_relaxed);
-      NodeRef at = head;
-      NodeRef next = head;
+      TaggedIndex head = head_.load(std::memory_order_relaxed);
+      TaggedIndex at = head;
+      TaggedIndex next = head;
       size_t count = 0;
       for (; count < values.size(); ++count, at = next) {
         // Acquire: pairs with the release in post().
@@ -175,12 +142,12 @@ class LinkedQueue {
 
   /// Values posted and not taken. Like reserved(), exact while no other thread is at work.
   [[nodiscard]] size_t size() const noexcept {
-    const NodeRef head = head_.load(std::memory_order_relaxed);
+    const TaggedIndex head = head_.load(std::memory_order_relaxed);
     return std::max<int64_t>(head.distance_to(find_last().position()), 0);
   }
 
   [[nodiscard]] size_t reserved() const noexcept {
-    const NodeRef last = find_last();
+    const TaggedIndex last = find_last();
     return std::max<int64_t>(last.distance_to(accepted_.load(std::memory_order_relaxed)), 0);
   }
 
@@ -189,18 +156,18 @@ class LinkedQueue {
   using Word = Policy::template Word<T>;
   static constexpr size_t kApart = Policy::kConcurrent ? kCacheLine : alignof(uint64_t);
 
-  Word<NodeRef>& link_of(NodeRef node) const noexcept { return nodes_[node.index()].link; }
+  Word<TaggedIndex>& link_of(TaggedIndex node) const noexcept { return nodes_[node.index()].link; }
 
   /// A node for the caller alone: a used one if any is free, which keeps the working set small.
   /// The caller's reservation means that there is one or the other.
   uint32_t claim_node() noexcept {
     for (;; give_way()) {
-      NodeRef oldest = oldest_.load(std::memory_order_relaxed);
+      TaggedIndex oldest = oldest_.load(std::memory_order_relaxed);
       // Acquire: pairs with the release in take(), so that consumers are done with the node.
-      const NodeRef head = head_.load(std::memory_order_acquire);
+      const TaggedIndex head = head_.load(std::memory_order_acquire);
       if (oldest.distance_to(head.position()) > 0) [[likely]] {
         const uint32_t index = oldest.index();
-        const NodeRef next = link_of(oldest).load(std::memory_order_relaxed);
+        const TaggedIndex next = link_of(oldest).load(std::memory_order_relaxed);
         if (oldest_.compare_exchange_strong(oldest, next, std::memory_order_relaxed)) return index;
       } else if (uint32_t used = used_.load(std::memory_order_relaxed); used <= capacity()) {
         if (used_.compare_exchange_strong(used, used + 1, std::memory_order_relaxed)) return used;
@@ -210,10 +177,10 @@ class LinkedQueue {
 
   /// A delayed producer can set the tail back, even to a node that has been reused since. The head
   /// is always in the list, so the search then starts again from there.
-  NodeRef find_last() const noexcept {
-    NodeRef at = tail_.load(std::memory_order_relaxed);
+  TaggedIndex find_last() const noexcept {
+    TaggedIndex at = tail_.load(std::memory_order_relaxed);
     while (Policy::kConcurrent) {
-      const NodeRef next = link_of(at).load(std::memory_order_relaxed);
+      const TaggedIndex next = link_of(at).load(std::memory_order_relaxed);
       if (next == at) [[likely]] {
         break;
       }
@@ -226,11 +193,11 @@ class LinkedQueue {
   Word<uint32_t> capacity_;
   /// The head's position, plus the values in the queue, plus the reservations.
   alignas(kApart) Word<uint64_t> accepted_;
-  Word<NodeRef> oldest_;
-  Word<NodeRef> tail_;      ///< Only a hint of the last node.
+  Word<TaggedIndex> oldest_;
+  Word<TaggedIndex> tail_;  ///< Only a hint of the last node.
   Word<uint32_t> used_{1};  ///< Nodes from here on have never been touched.
   /// The node whose value was taken last. It stays in the list, which is thus never empty.
-  alignas(kApart) Word<NodeRef> head_;
+  alignas(kApart) Word<TaggedIndex> head_;
 };
 
 }  // namespace mpnd
