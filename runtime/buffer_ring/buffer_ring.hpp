@@ -27,7 +27,7 @@ class BufferRing {
   /// Checks `index`, so it may come straight from a peer.
   mpnd_status release(uint32_t index) noexcept {
     if (index >= slots_.count()) [[unlikely]] {
-      return fail(MPND_ERR_RANGE, "there is no entry {} in a ring of {}", index, slots_.count());
+      return layout_.no_such_entry(index);
     }
     if (!slots_.release(index)) [[unlikely]] {
       return fail(MPND_ERR_NOT_HELD, "ring entry {} is not claimed; release each claim once",

@@ -29,4 +29,8 @@ std::span<std::byte> RingLayout::area_in(std::span<std::byte> memory) const {
   return memory.first(size);
 }
 
+mpnd_status RingLayout::no_such_entry(uint32_t index) const noexcept {
+  return fail(MPND_ERR_RANGE, "there is no entry {} in a ring of {}", index, entries);
+}
+
 }  // namespace mpnd

@@ -1,6 +1,8 @@
 // Where the entries of a buffer ring, and their parts, lie in its area.
 #pragma once
 
+#include <millpond/status.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -29,6 +31,9 @@ struct RingLayout {
 
   /// The part of `memory` that the ring uses. Raises if that is misaligned or too small.
   [[nodiscard]] std::span<std::byte> area_in(std::span<std::byte> memory) const;
+
+  /// The failure for an index that is out of range.
+  [[gnu::cold]] mpnd_status no_such_entry(uint32_t index) const noexcept;
 };
 
 }  // namespace mpnd

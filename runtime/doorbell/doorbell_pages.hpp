@@ -61,8 +61,7 @@ class BasicDoorbellPages {
   mpnd_status release(const void* record) noexcept {
     Slot* slot = slot_of(record);
     if (slot == nullptr) [[unlikely]] {
-      return fail(MPND_ERR_FOREIGN, "{} is not the start of a record in these doorbell pages",
-                  record);
+      return no_such_record(record);
     }
     const size_t index = reinterpret_cast<uintptr_t>(record) % PageSize >> record_shift_;
     const uint64_t bit = uint64_t{1} << index % RecordsPerWord;
@@ -89,6 +88,12 @@ class BasicDoorbellPages {
   [[nodiscard]] std::optional<DoorbellPage> page_of(const void* record) noexcept {
     const Slot* slot = slot_of(record);
     return slot != nullptr ? std::optional(page_in(*slot)) : std::nullopt;
+  }
+
+  /// The failure for a foreign pointer.
+  static mpnd_status no_such_record(const void* address) noexcept {
+    return fail(MPND_ERR_FOREIGN, "{} is not the start of a record in these doorbell pages",
+                address);
   }
 
   /// Pages in use, the spare included.

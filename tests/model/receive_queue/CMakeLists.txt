@@ -1,0 +1,1 @@
+millpond_model(receive_queue SOURCES receive_queue_model.cpp)
