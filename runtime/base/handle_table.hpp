@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "runtime/base/status.hpp"
+#include "runtime/base/system.hpp"
 
 namespace mpnd {
 
@@ -80,7 +81,10 @@ class HandleTable {
   /// have been copied while held.
   void disown() noexcept {
     std::construct_at(&mutex_);
-    for (size_t index = 0; index < used_; ++index) std::construct_at(&slots_[index]);
+    for (size_t index = 0; index < used_; ++index) {
+      exempt_from_leak_check(slots_[index].object.load(std::memory_order_relaxed));
+      std::construct_at(&slots_[index]);
+    }
     used_ = free_count_ = 0;
   }
 

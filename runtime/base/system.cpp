@@ -7,7 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <charconv>
+
 #include "runtime/base/status.hpp"
+
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* object);
 
 namespace mpnd {
 
@@ -17,6 +22,23 @@ uint64_t random_word() {
   uint64_t word = 0;
   if (uninterrupted([&] { return getrandom(&word, sizeof word, 0); }) < 0) raise_errno("getrandom");
   return word;
+}
+
+uint64_t address_space_left() noexcept {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return UINT64_MAX;
+  std::array<char, 32> text{};  // The file starts with the number of pages mapped.
+  if (const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC); file >= 0) {
+    uninterrupted([&] { return read(file, text.data(), text.size()); });
+    close(file);
+  }
+  uint64_t pages = 0;
+  std::from_chars(text.data(), text.data() + text.size(), pages);
+  return limit.rlim_cur - std::min<uint64_t>(limit.rlim_cur, pages * page_size());
+}
+
+void exempt_from_leak_check(const void* object) noexcept {
+  if (__lsan_ignore_object != nullptr && object != nullptr) __lsan_ignore_object(object);
 }
 
 Descriptor::Descriptor(int number, const char* action) : number_(number) {

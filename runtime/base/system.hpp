@@ -31,6 +31,13 @@ size_t page_size() noexcept;
 /// From the kernel's generator, so fit for keys.
 uint64_t random_word();
 
+/// The bytes that `ulimit -v` still allows this process to map.
+uint64_t address_space_left() noexcept;
+
+/// Keeps a host's LeakSanitizer from reporting a heap object that is never freed, or whose only
+/// pointer is where it does not look.
+void exempt_from_leak_check(const void* object) noexcept;
+
 class Descriptor {
  public:
   Descriptor() = default;

@@ -19,15 +19,15 @@ namespace {
 
 constexpr uint64_t kSmallestArena = 1 << 20;
 
-/// Of `ulimit -v`, the arena takes one part in this many. The rest is for the program, and for its
-/// windows on its peers' arenas.
+/// Of what `ulimit -v` leaves, the arena takes one part in this many. The rest is for the program,
+/// and for its windows on its peers' arenas.
 constexpr uint64_t kAddressSpaceShare = 4;
 
 constinit std::mutex creation_mutex;
 
-uint64_t limit_on(int resource) {
+uint64_t file_size_limit() {
   rlimit limit{};
-  return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 /// Backing a file has no such check of the kernel's own: it goes on until the OOM killer comes.
@@ -61,9 +61,9 @@ Arena* Arena::create() {
             error.what());
     }
   }
-  const uint64_t fitting = std::min(
-      {settings.arena_max, limit_on(RLIMIT_FSIZE), limit_on(RLIMIT_AS) / kAddressSpaceShare});
-  // What the program has mapped already, a sanitizer or a narrow address space may leave less.
+  const uint64_t fitting =
+      std::min({settings.arena_max, file_size_limit(), address_space_left() / kAddressSpaceShare});
+  // A sanitizer or a narrow address space may leave less.
   for (uint64_t size = std::max(std::bit_floor(fitting), kSmallestArena);; size /= 2) {
     try {
       return new Arena(size, settings);
@@ -91,6 +91,7 @@ void Arena::abandon() {
   Arena* parents = existing();
   if (parents == nullptr) return;
   current_.store(nullptr, std::memory_order_relaxed);
+  exempt_from_leak_check(parents);
   std::destroy_at(&parents->file_);
   (void)mmap(parents->base(), parents->size(), PROT_NONE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
