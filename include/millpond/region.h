@@ -21,7 +21,8 @@ typedef struct mpnd_region_info {
 typedef struct mpnd_registrar_attributes {
   size_t size; /* sizeof(mpnd_registrar_attributes). */
   void* context;
-  /* Required. Nonzero fails the call that ran it with MPND_ERR_HOOK, and nothing is cached. */
+  /* Required. Nonzero fails the call that ran it, and nothing is cached. That call returns
+     MPND_ERR_MEMORY or MPND_ERR_LIMIT if the hook did, and otherwise MPND_ERR_HOOK. */
   int (*register_memory)(void* context, void* base, size_t length, void** registration);
   /* Runs once for each registration, while its memory is still there. */
   void (*deregister_memory)(void* context, void* base, size_t length, void* registration);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/base/handle_table.hpp"
+#include "runtime/base/hook.hpp"
 #include "runtime/base/status.hpp"
 #include "runtime/buffers/after_fork.hpp"
 
@@ -39,11 +40,9 @@ std::unique_ptr<Registrar> make_registrar(const mpnd_registrar_attributes& hooks
   return std::make_unique<Registrar>(
       [hooks](std::span<std::byte> memory) {
         void* registration = nullptr;
-        const int result =
-            hooks.register_memory(hooks.context, memory.data(), memory.size(), &registration);
-        if (result != 0) {
-          raise(MPND_ERR_HOOK, "register_memory returned {} for {} bytes", result, memory.size());
-        }
+        check_hook(
+            hooks.register_memory(hooks.context, memory.data(), memory.size(), &registration),
+            "register_memory");
         return registration;
       },
       [hooks](std::span<std::byte> memory, void* registration) {

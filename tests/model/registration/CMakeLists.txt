@@ -1,0 +1,1 @@
+millpond_model(registration SOURCES owner_list_model.cpp)
