@@ -40,3 +40,22 @@ macro(millpond_require part needs found)
     return()
   endif()
 endmacro()
+
+# millpond_example(SOURCE [LINK targets...] [PAGE page] [NO_RUN]) builds example_STEM on the public
+# API. Tests check that it runs, and that docs/PAGE quotes it whole.
+function(millpond_example source)
+  cmake_parse_arguments(arg NO_RUN PAGE LINK ${ARGN})
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE millpond::millpond ${arg_LINK})
+  if(NOT arg_NO_RUN)
+    add_test(NAME Example.${name} COMMAND example_${name})
+    set_tests_properties(Example.${name} PROPERTIES TIMEOUT 60 LABELS examples)
+  endif()
+  if(arg_PAGE)
+    add_test(NAME Example.${name}.IsQuoted COMMAND ${CMAKE_COMMAND}
+      -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/${source} -DPAGE=${PROJECT_SOURCE_DIR}/docs/${arg_PAGE}
+      -P ${PROJECT_SOURCE_DIR}/cmake/CheckQuoted.cmake)
+    set_tests_properties(Example.${name}.IsQuoted PROPERTIES LABELS examples)
+  endif()
+endfunction()

@@ -1,0 +1,2 @@
+millpond_example(numa.cpp PAGE numa.md)
+millpond_example(regions.cpp PAGE regions.md)
