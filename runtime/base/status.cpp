@@ -13,7 +13,8 @@ namespace mpnd {
 namespace {
 
 using Message = std::array<char, 512>;
-constinit thread_local Message last_error{};
+constinit thread_local Message formatted_error{};
+constinit thread_local const char* last_error = "";
 
 std::string describe_limit(int resource, std::string_view flag, rlim_t unit) {
   rlimit limit{};
@@ -27,7 +28,12 @@ mpnd_status record_failure(mpnd_status status, fmt::string_view format,
                            fmt::format_args args) noexcept {
   Message message{};  // Not in place: an argument may be the previous message.
   fmt::vformat_to_n(message.data(), message.size() - 1, format, args);
-  last_error = message;
+  formatted_error = message;
+  return fail_routinely(status, formatted_error.data());
+}
+
+mpnd_status fail_routinely(mpnd_status status, const char* literal) noexcept {
+  last_error = literal;
   return status;
 }
 
@@ -79,7 +85,7 @@ void check_attributes(const void* attributes, size_t size, size_t known) {
 
 }  // namespace mpnd
 
-const char* mpnd_last_error() { return mpnd::last_error.data(); }
+const char* mpnd_last_error() { return mpnd::last_error; }
 
 const char* mpnd_version() { return MILLPOND_VERSION; }
 

@@ -25,6 +25,10 @@ template <class... Args>
   return record_failure(status, format, fmt::make_format_args(args...));
 }
 
+/// As fail(), for the "empty" or "full" that a polling loop meets: keeps only a pointer to
+/// `literal`.
+mpnd_status fail_routinely(mpnd_status status, const char* literal) noexcept;
+
 /// Throws a millpond::Error.
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void raise(mpnd_status status,

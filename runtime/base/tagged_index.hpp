@@ -12,12 +12,19 @@ class TaggedIndex {
   static constexpr uint32_t kIndexLimit = 1U << 24;
 
   constexpr TaggedIndex() = default;
-  /// The bit between the two fields is always set, so that zeroed memory is never one.
+  /// The bit between the two fields, the mark, is set, so that zeroed memory is never one of these.
   constexpr TaggedIndex(uint64_t position, uint32_t index)
-      : bits_(position << kPositionShift | kIndexLimit | index) {}
+      : bits_(position << kPositionShift | kMark | index) {}
 
   [[nodiscard]] uint32_t index() const noexcept { return bits_ % kIndexLimit; }
   [[nodiscard]] uint64_t position() const noexcept { return bits_ >> kPositionShift; }
+
+  [[nodiscard]] bool marked() const noexcept { return (bits_ & kMark) != 0; }
+  [[nodiscard]] TaggedIndex with_mark(bool mark) const noexcept {
+    TaggedIndex result;
+    result.bits_ = mark ? bits_ | kMark : bits_ & ~kMark;
+    return result;
+  }
 
   /// Index `next`, at the position after this one.
   [[nodiscard]] TaggedIndex then(uint32_t next) const noexcept {
@@ -37,6 +44,7 @@ class TaggedIndex {
   bool operator==(const TaggedIndex&) const = default;
 
  private:
+  static constexpr uint64_t kMark = kIndexLimit;
   static constexpr int kPositionShift = 25;
   uint64_t bits_ = 0;
 };

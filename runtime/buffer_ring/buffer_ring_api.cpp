@@ -78,7 +78,7 @@ mpnd_status mpnd_ring_destroy(mpnd_ring ring) {
     mpnd_ring_entry& result = required(entry, "entry");
     const std::optional<uint32_t> index = entries.claim();
     if (!index) [[unlikely]] {
-      return fail(MPND_ERR_RETRY, "the buffer ring is full; release an entry");
+      return fail_routinely(MPND_ERR_RETRY, "the buffer ring is full; release an entry");
     }
     result = entry_at(entries, *index);
     return MPND_OK;

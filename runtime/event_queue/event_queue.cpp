@@ -59,19 +59,27 @@ void EventQueue::resize(size_t capacity) {
   events_.visit([&](auto& events) { events.extend(capacity); });
 }
 
-mpnd_status EventQueue::grow_and_reserve() noexcept {
+mpnd_status EventQueue::grow_until(auto&& attempt) noexcept {
   return guarded([&] {
     const size_t most = max_capacity_of(space_);
     for (;;) {
       // Read before the attempt, so that threads which find it full together grow it only once.
       const size_t capacity = events_.visit([](auto& events) { return events.capacity(); });
-      if (try_reserve()) return MPND_OK;
+      if (attempt()) return MPND_OK;
       if (capacity == most) {
         return fail(MPND_ERR_RETRY, "the event queue is full; take events, or raise max_capacity");
       }
       resize(std::min(2 * capacity, most));
     }
   });
+}
+
+mpnd_status EventQueue::grow_and_reserve() noexcept {
+  return grow_until([&] { return try_reserve(); });
+}
+
+mpnd_status EventQueue::grow_and_post(const mpnd_event& event) noexcept {
+  return grow_until([&] { return try_post(event); });
 }
 
 mpnd_status EventQueue::reserve_for_program() noexcept {

@@ -31,6 +31,11 @@ class EventQueue {
     events_.visit([&](auto& events) { events.post(event); });
   }
 
+  /// Posts without a reservation, and fails as reserve() does.
+  [[nodiscard]] mpnd_status reserve_and_post(const mpnd_event& event) noexcept {
+    return try_post(event) ? MPND_OK : grow_and_post(event);
+  }
+
   /// Takes the oldest events, and returns how many. The rest of `taken` may be overwritten.
   [[nodiscard]] size_t take(std::span<mpnd_event> taken) noexcept {
     return events_.visit([&](auto& events) { return events.take(taken); });
@@ -58,7 +63,12 @@ class EventQueue {
   bool try_reserve() noexcept {
     return events_.visit([](auto& events) { return events.reserve(); });
   }
+  bool try_post(const mpnd_event& event) noexcept {
+    return events_.visit([&](auto& events) { return events.try_post(event); });
+  }
   [[gnu::cold]] mpnd_status grow_and_reserve() noexcept;
+  [[gnu::cold]] mpnd_status grow_and_post(const mpnd_event& event) noexcept;
+  mpnd_status grow_until(auto&& attempt) noexcept;
 
   NodeSpace space_;
   AnyPolicy<Events> events_;

@@ -13,7 +13,9 @@ template <class Use>
   return guarded([&] { return use(event_queues.at(queue, kKind)); });
 }
 
-mpnd_status fail_empty() noexcept { return fail(MPND_ERR_EMPTY, "the event queue is empty"); }
+mpnd_status fail_empty() noexcept {
+  return fail_routinely(MPND_ERR_EMPTY, "the event queue is empty");
+}
 
 }  // namespace
 }  // namespace mpnd
@@ -38,12 +40,8 @@ mpnd_status mpnd_queue_destroy(mpnd_queue queue) {
 }
 
 [[gnu::flatten]] mpnd_status mpnd_queue_post(mpnd_queue queue, const mpnd_event* event) {
-  return with_queue(queue, [&](EventQueue& events) {
-    required(event, "event");
-    const mpnd_status status = events.reserve();
-    if (status == MPND_OK) events.post(*event);
-    return status;
-  });
+  return with_queue(
+      queue, [&](EventQueue& events) { return events.reserve_and_post(required(event, "event")); });
 }
 
 mpnd_status mpnd_queue_reserve(mpnd_queue queue) {
@@ -71,8 +69,8 @@ mpnd_status mpnd_queue_unreserve(mpnd_queue queue) {
   });
 }
 
-mpnd_status mpnd_queue_take_many(mpnd_queue queue, mpnd_event* events, size_t count,
-                                 size_t* taken) {
+[[gnu::flatten]] mpnd_status mpnd_queue_take_many(mpnd_queue queue, mpnd_event* events,
+                                                  size_t count, size_t* taken) {
   return with_queue(queue, [&](EventQueue& source) {
     size_t& result = required(taken, "taken");
     if (count == 0) raise(MPND_ERR_ARGUMENT, "count is 0; give room for at least one event");

@@ -8,6 +8,9 @@
 // compare-and-swap. A consumer copies values out, and then moves the head past them with one
 // compare-and-swap, which also frees their nodes. No step leaves anything for another thread to
 // wait for.
+//
+// Counting the room costs a producer a third compare-and-swap. So a concurrent queue does not count
+// until its first reservation: before that, whoever can get a node has room.
 #pragma once
 
 #include <algorithm>
@@ -62,8 +65,8 @@ class LinkedQueue {
   LinkedQueue(Node* nodes, uint32_t capacity, uint64_t first_position = 0) noexcept
       : nodes_(nodes),
         capacity_(capacity),
-        accepted_(first_position),
-        oldest_(TaggedIndex(first_position, 0)),
+        accepted_(Policy::kConcurrent ? kUncounted : first_position),
+        oldest_(TaggedIndex(first_position, 0).with_mark(!Policy::kConcurrent)),
         tail_(TaggedIndex(first_position, 0)),
         head_(TaggedIndex(first_position, 0)) {
     nodes[0].link.store(TaggedIndex(first_position, 0), std::memory_order_relaxed);
@@ -73,6 +76,9 @@ class LinkedQueue {
   [[nodiscard]] bool reserve() noexcept {
     for (;; give_way()) {
       uint64_t accepted = accepted_.load(std::memory_order_relaxed);
+      if (Policy::kConcurrent && accepted == kUncounted) [[unlikely]] {
+        accepted = start_counting();
+      }
       if (head_.load(std::memory_order_relaxed).distance_to(accepted) >= capacity()) [[unlikely]] {
         return false;
       }
@@ -86,21 +92,15 @@ class LinkedQueue {
   void unreserve() noexcept { accepted_.fetch_sub(1, std::memory_order_relaxed); }
 
   /// Uses a reservation.
-  void post(const Value& value) noexcept {
-    const uint32_t index = claim_node();
-    Node& node = nodes_[index];
-    node.write(value);
-    for (;; give_way()) {
-      TaggedIndex last = find_last();
-      const TaggedIndex added = last.then(index);
-      node.link.store(added, std::memory_order_relaxed);
-      // Release: pairs with the acquire in take(), and makes the value visible.
-      if (link_of(last).compare_exchange_strong(last, added, std::memory_order_release,
-                                                std::memory_order_relaxed)) [[likely]] {
-        tail_.store(added, std::memory_order_relaxed);
-        return;
-      }
-    }
+  void post(const Value& value) noexcept { append(claim_node</*Reserved=*/true>(), value); }
+
+  /// Needs no reservation. False if the queue is full.
+  [[nodiscard]] bool try_post(const Value& value) noexcept {
+    uint32_t index = Policy::kConcurrent ? claim_node</*Reserved=*/false>() : kReserveFirst;
+    if (index == kReserveFirst) index = reserve() ? claim_node</*Reserved=*/true>() : kFull;
+    if (index == kFull) return false;
+    append(index, value);
+    return true;
   }
 
   /// Takes the oldest values, and returns how many. The rest of `values` may be overwritten.
@@ -111,7 +111,7 @@ class LinkedQueue {
       TaggedIndex next = head;
       size_t count = 0;
       for (; count < values.size(); ++count, at = next) {
-        // Acquire: pairs with the release in post().
+        // Acquire: pairs with the release in append().
         next = link_of(at).load(std::memory_order_acquire);
         if (Policy::kConcurrent ? !next.follows(at) : next == at) break;
         nodes_[next.index()].read(values[count]);
@@ -147,30 +147,78 @@ class LinkedQueue {
   }
 
   [[nodiscard]] size_t reserved() const noexcept {
-    const TaggedIndex last = find_last();
-    return std::max<int64_t>(last.distance_to(accepted_.load(std::memory_order_relaxed)), 0);
+    const uint64_t accepted = accepted_.load(std::memory_order_relaxed);
+    if (Policy::kConcurrent && accepted == kUncounted) return 0;
+    return std::max<int64_t>(find_last().distance_to(accepted), 0);
   }
 
  private:
   template <class T>
   using Word = Policy::template Word<T>;
   static constexpr size_t kApart = Policy::kConcurrent ? kCacheLine : alignof(uint64_t);
+  static constexpr uint64_t kUncounted = ~uint64_t{0};
+  static constexpr uint32_t kUsedMark = Policy::kConcurrent ? TaggedIndex::kIndexLimit : 0;
+  /// What a claim without a reservation may give in place of an index.
+  static constexpr uint32_t kFull = TaggedIndex::kIndexLimit;
+  static constexpr uint32_t kReserveFirst = kFull + 1;
 
   Word<TaggedIndex>& link_of(TaggedIndex node) const noexcept { return nodes_[node.index()].link; }
 
   /// A node for the caller alone: a used one if any is free, which keeps the working set small.
-  /// The caller's reservation means that there is one or the other.
+  /// A reservation means that there is one or the other.
+  template <bool Reserved>
   uint32_t claim_node() noexcept {
     for (;; give_way()) {
       TaggedIndex oldest = oldest_.load(std::memory_order_relaxed);
+      if (!Reserved && oldest.marked()) return kReserveFirst;
+      // Before the head, so that the two kinds of node are not missed at different moments.
+      uint32_t used = used_.load(std::memory_order_relaxed);
       // Acquire: pairs with the release in take(), so that consumers are done with the node.
       const TaggedIndex head = head_.load(std::memory_order_acquire);
       if (oldest.distance_to(head.position()) > 0) [[likely]] {
         const uint32_t index = oldest.index();
-        const TaggedIndex next = link_of(oldest).load(std::memory_order_relaxed);
+        TaggedIndex next = link_of(oldest).load(std::memory_order_relaxed);
+        if (!Reserved) next = next.with_mark(false);
         if (oldest_.compare_exchange_strong(oldest, next, std::memory_order_relaxed)) return index;
-      } else if (uint32_t used = used_.load(std::memory_order_relaxed); used <= capacity()) {
-        if (used_.compare_exchange_strong(used, used + 1, std::memory_order_relaxed)) return used;
+      } else if (!Reserved && (used & kUsedMark) != 0) {
+        return kReserveFirst;
+      } else if (const uint32_t index = used & ~kUsedMark; index <= capacity()) {
+        if (used_.compare_exchange_strong(used, used + 1, std::memory_order_relaxed)) return index;
+      } else if (!Reserved) {
+        return kFull;
+      }
+    }
+  }
+
+  /// Marks both sources of nodes, which ends claims without a reservation, and counts those made.
+  /// Several threads may do so at once: nothing is claimed until the first has set the count.
+  [[gnu::cold, gnu::noinline]] uint64_t start_counting() noexcept {
+    TaggedIndex oldest = oldest_.load(std::memory_order_relaxed);
+    while (!oldest_.compare_exchange_strong(oldest, oldest.with_mark(true),
+                                            std::memory_order_relaxed)) {
+    }
+    uint32_t used = used_.load(std::memory_order_relaxed);
+    while (!used_.compare_exchange_strong(used, used | kUsedMark, std::memory_order_relaxed)) {
+    }
+    const uint64_t claimed = oldest.position() + (used & ~kUsedMark) - 1;
+    uint64_t accepted = kUncounted;
+    return accepted_.compare_exchange_strong(accepted, claimed, std::memory_order_relaxed)
+               ? claimed
+               : accepted;
+  }
+
+  void append(uint32_t index, const Value& value) noexcept {
+    Node& node = nodes_[index];
+    node.write(value);
+    for (;; give_way()) {
+      TaggedIndex last = find_last();
+      const TaggedIndex added = last.then(index);
+      node.link.store(added, std::memory_order_relaxed);
+      // Release: pairs with the acquire in take(), and makes the value visible.
+      if (link_of(last).compare_exchange_strong(last, added, std::memory_order_release,
+                                                std::memory_order_relaxed)) [[likely]] {
+        tail_.store(added, std::memory_order_relaxed);
+        return;
       }
     }
   }
@@ -191,7 +239,7 @@ class LinkedQueue {
 
   Node* nodes_;
   Word<uint32_t> capacity_;
-  /// The head's position, plus the values in the queue, plus the reservations.
+  /// The head's position, plus the values in the queue, plus the reservations; or kUncounted.
   alignas(kApart) Word<uint64_t> accepted_;
   Word<TaggedIndex> oldest_;
   Word<TaggedIndex> tail_;  ///< Only a hint of the last node.

@@ -4,7 +4,6 @@
 #include <millpond/receive_queue.h>
 
 #include <span>
-#include <tuple>
 #include <vector>
 
 #include "runtime/base/slot_bitmap.hpp"
@@ -92,12 +91,16 @@ class ReceiveQueue {
                   limits_.depth);
     }
     Slot& slot = slots_[index];
-    if (!slot.taken.exchange(false, std::memory_order_relaxed)) [[unlikely]] {
-      return fail(MPND_ERR_NOT_HELD, "receive slot {} is not taken; complete each take once",
-                  index);
+    if (!slot.taken.load(std::memory_order_relaxed)) [[unlikely]] {
+      return not_taken(index);
     }
-    context = slot.context;
-    std::ignore = bitmap_.release(index);
+    slot.taken.store(false, std::memory_order_relaxed);
+    void* const posted = slot.context;
+    // Of two completions that race, the bitmap refuses one.
+    if (!bitmap_.release(index)) [[unlikely]] {
+      return not_taken(index);
+    }
+    context = posted;
     if (limits_.low_water != 0 &&
         level_.fetch_sub(1, std::memory_order_relaxed) == limits_.low_water) {
       running_low();
@@ -131,6 +134,10 @@ class ReceiveQueue {
     mpnd_segment* segments = segments_of(index);
     for (uint32_t each = 0; each < entry.segment_count; ++each)
       segments[each] = entry.segments[each];
+  }
+
+  static mpnd_status not_taken(uint32_t index) noexcept {
+    return fail(MPND_ERR_NOT_HELD, "receive slot {} is not taken; complete each take once", index);
   }
 
   [[gnu::cold, gnu::noinline]] mpnd_status refuse(const mpnd_receive_entry& entry,

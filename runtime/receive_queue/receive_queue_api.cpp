@@ -70,7 +70,8 @@ mpnd_status mpnd_receive_queue_destroy(mpnd_receive_queue queue) {
   return with_receives(queue, [&](auto& receives, const auto&) {
     mpnd_receive_entry& result = required(entry, "entry");
     const std::optional<mpnd_receive_entry> taken = receives.take();
-    if (!taken) return fail(MPND_ERR_EMPTY, "no receive is waiting to be taken; post some");
+    if (!taken)
+      return fail_routinely(MPND_ERR_EMPTY, "no receive is waiting to be taken; post some");
     result = *taken;
     return MPND_OK;
   });

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <vector>
 
 #include "runtime/event_queue/linked_queue.hpp"
@@ -31,11 +32,18 @@ struct Traffic : model::Scenario {
 
   explicit Traffic(uint32_t capacity) : queue(nodes.data(), capacity, kBeforeWrap) {}
 
-  void post(unsigned thread) {
-    if (!queue.reserve()) return;
-    const uint64_t number = thread * kEach + posted[thread]++;
+  /// One post in four reserves first, so the queue starts to count at any point, or never.
+  bool post(unsigned thread) {
+    const uint64_t number = thread * kEach + posted[thread];
     work.at(number) = true;
-    queue.post({number, ~number});
+    if (model::choose(4) != 0) {
+      if (!queue.try_post({number, ~number})) return false;
+    } else {
+      if (!queue.reserve()) return false;
+      queue.post({number, ~number});
+    }
+    ++posted[thread];
+    return true;
   }
 
   void take(unsigned thread, size_t most) {
@@ -71,7 +79,8 @@ struct ProducersAndConsumers : Traffic {
   ProducersAndConsumers() : Traffic(2) {}
   void run(unsigned thread) override {
     for (unsigned round = 0; round < kEach; ++round) {
-      thread < 2 ? post(thread) : take(thread, thread - 1);
+      if (thread < 2) post(thread);
+      if (thread >= 2) take(thread, thread - 1);
     }
   }
 };
@@ -98,11 +107,28 @@ struct Growth : Traffic {
   }
 };
 
+/// The first reservation races with posts that have none, for the last used or untouched node.
+struct FirstReservation : Traffic {
+  unsigned accepted = 0;
+
+  FirstReservation() : Traffic(2) {
+    for (unsigned count = model::choose(3); count > 0; --count) require(queue.try_post({}));
+    std::array<Value, 2> values{};
+    std::ignore = queue.take(values);
+  }
+  void run(unsigned thread) override { accepted += post(thread) ? 1 : 0; }
+  void finish() override {
+    require(accepted == 2, "as many are accepted as there is room for");
+    Traffic::finish();
+  }
+};
+
 }  // namespace
 
 int main() {
   return model::check(
       {.cases = {model::scenario<ProducersAndConsumers>("producers and consumers", {4}),
-                 model::scenario<Reuse>("reuse", {3}), model::scenario<Growth>("growth", {3})},
+                 model::scenario<Reuse>("reuse", {3}), model::scenario<Growth>("growth", {3}),
+                 model::scenario<FirstReservation>("first reservation", {4})},
        .files = "linked_queue.hpp"});
 }

@@ -95,11 +95,25 @@ struct LowWater : Receives {
   }
 };
 
+/// Of two completions of one take, exactly one succeeds.
+struct RacingCompletions : Receives {
+  RacingCompletions() : Receives(1) {
+    post(0, 1);
+    require(queue.take().has_value());
+  }
+  void run(unsigned) override {
+    void* context = nullptr;
+    if (queue.complete(0, context, [] {}) == MPND_OK) ++completions[0];
+  }
+};
+
 }  // namespace
 
 int main() {
-  return model::check({.cases = {model::scenario<PostersAndTakers>("posters and takers", {4}),
-                                 model::scenario<Lapping>("lapping", {3}),
-                                 model::scenario<LowWater>("low water", {3, 500})},
-                       .files = "runtime/"});
+  return model::check(
+      {.cases = {model::scenario<PostersAndTakers>("posters and takers", {4}),
+                 model::scenario<Lapping>("lapping", {3}),
+                 model::scenario<LowWater>("low water", {3, 500}),
+                 model::scenario<RacingCompletions>("racing completions", {2, 200})},
+       .files = "runtime/"});
 }
