@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <stdexcept>
 
 #include "bench/harness/machine.hpp"
 #include "bench/harness/report.hpp"
@@ -11,7 +12,6 @@
 namespace bench {
 namespace {
 
-constexpr double kSampleSeconds = 0.008;
 constexpr double kFarHopNs = 150;
 constexpr size_t kFewestSamples = 3;  // Of a contender in a regime, for a median to be reported.
 constexpr double kLongestOverrun = 5;
@@ -85,12 +85,17 @@ std::vector<uint64_t> Run::sizes(std::vector<uint64_t> usual) const {
   return usual;
 }
 
+std::vector<uint64_t> Run::counts(std::vector<uint64_t> usual) const {
+  if (options_.size == 0) throw std::invalid_argument(workload_ + " needs a --size of 1 or more");
+  return sizes(std::move(usual));
+}
+
 void Run::compare(const Case& what, const std::vector<Contender>& contenders) const {
   pin(0);
   std::vector<Sampler> samplers;
   samplers.reserve(contenders.size());
   for (const Contender& each : contenders) {
-    samplers.emplace_back(std::cref(each.loop), quick() ? 0 : kSampleSeconds);
+    samplers.emplace_back(std::cref(each.loop), quick() ? 0 : what.sample_seconds);
   }
   if (!quick() && something_is_spinning()) {
     fmt::print(stderr, "warning: something else keeps CPU {} or {} busy; do not trust {}\n",

@@ -20,6 +20,7 @@ struct Case {
   double work = 1;       ///< Operations in one repetition of a loop, or bytes for GB/s.
   bool two_cpus = true;  ///< Whether the distance between the CPUs matters.
   std::string variant;   ///< Follows the workload's name, after a dot.
+  double sample_seconds = 0.008;
 };
 
 struct Contender {
@@ -50,6 +51,9 @@ class Run {
 
   /// The sizes to measure: the one asked for with --size, or `usual`, or its first if quick.
   [[nodiscard]] std::vector<uint64_t> sizes(std::vector<uint64_t> usual) const;
+
+  /// The same where the size counts something, such as threads, and so cannot be 0.
+  [[nodiscard]] std::vector<uint64_t> counts(std::vector<uint64_t> usual) const;
 
   /// Samples the contenders in turn, on a thread pinned by pin(0), and reports. Ours is the first.
   void compare(const Case& what, const std::vector<Contender>& contenders) const;

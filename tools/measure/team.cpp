@@ -24,13 +24,15 @@ namespace measure {
 
 /// Memory that the ranks share.
 struct Rank::Board {
+  static constexpr unsigned kMostRanks = 1024;
+
   struct Slot {
     size_t length;
     std::array<char, 4096> bytes;
   };
 
   std::atomic<uint64_t> arrivals;
-  std::array<Slot, 1024> slots;
+  std::array<Slot, kMostRanks> slots;
 };
 
 namespace {
@@ -46,6 +48,11 @@ void check_call(bool succeeded, const char* action) {
 void write_line(int socket, std::string_view text) {
   const std::string line = fmt::format("{}\n", text);
   mpnd::uninterrupted([&] { return send(socket, line.data(), line.size(), MSG_NOSIGNAL); });
+}
+
+[[noreturn]] void give_up(int socket, const std::exception& error) {
+  write_line(socket, error.what());
+  _exit(EXIT_FAILURE);
 }
 
 /// Null once the other side has gone.
@@ -91,7 +98,11 @@ std::vector<std::string> Rank::exchange(std::string_view bytes) const {
 void Rank::serve(const Loop& answer) const {
   while (const auto count = read_line(socket_)) {
     barrier();
-    write_line(socket_, fmt::format("{}", answer(std::stoull(*count))));
+    try {
+      write_line(socket_, fmt::format("{}", answer(std::stoull(*count))));
+    } catch (const std::exception& error) {
+      give_up(socket_, error);  // Unwinding would free buffers that are still in use.
+    }
   }
 }
 
@@ -107,6 +118,10 @@ void Rank::execute(std::vector<std::string> command) const {
 }
 
 Team::Team(unsigned count, const std::function<void(const Rank&)>& body) {
+  if (count == 0 || count > Rank::Board::kMostRanks) {
+    throw std::invalid_argument(
+        fmt::format("{} processes: not accepted; use 1 to {}", count, Rank::Board::kMostRanks));
+  }
   void* memory =
       mmap(nullptr, sizeof(Rank::Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   check_call(memory != MAP_FAILED, "cannot map memory for the processes to share");
@@ -145,8 +160,7 @@ void Team::start(const Rank& rank, int socket, const std::function<void(const Ra
     body(rank);
     _exit(EXIT_SUCCESS);
   } catch (const std::exception& error) {
-    write_line(socket, error.what());
-    _exit(EXIT_FAILURE);
+    give_up(socket, error);
   }
 }
 

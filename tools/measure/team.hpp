@@ -30,6 +30,16 @@ class Rank {
   /// Every rank gives some bytes, and gets those of all, in order.
   [[nodiscard]] std::vector<std::string> exchange(std::string_view bytes) const;
 
+  /// The same for a plain value.
+  template <class Value>
+  [[nodiscard]] std::vector<Value> gather(const Value& mine) const {
+    std::vector<Value> all;
+    for (const std::string& bytes : exchange({reinterpret_cast<const char*>(&mine), sizeof mine})) {
+      bytes.copy(reinterpret_cast<char*>(&all.emplace_back()), sizeof mine);
+    }
+    return all;
+  }
+
   /// Answers Team::ask until the team is dismissed. All ranks start `answer` together.
   void serve(const Loop& answer) const;
 
