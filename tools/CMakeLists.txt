@@ -11,3 +11,5 @@ target_link_libraries(millpond_measure PUBLIC millpond_api fmt::fmt Threads::Thr
 if(MILLPOND_SANITIZE)
   target_compile_definitions(millpond_measure PRIVATE MILLPOND_SANITIZED)
 endif()
+
+add_subdirectory(command)

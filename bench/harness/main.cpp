@@ -2,7 +2,6 @@
 #include <getopt.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <span>
 #include <stdexcept>
 
@@ -26,14 +25,6 @@ constexpr auto kLongOptions = std::to_array<option>({{"json", no_argument, nullp
                                                      {"list", no_argument, nullptr, 'l'},
                                                      {"help", no_argument, nullptr, 'h'},
                                                      {}});
-
-double parse_seconds(const char* text) {
-  char* end = nullptr;
-  const double seconds = std::strtod(text, &end);
-  if (*end == '\0' && seconds > 0 && seconds <= 3600) return seconds;
-  throw std::invalid_argument(
-      fmt::format("--seconds {}: not accepted; use a number above 0, up to 3600", text));
-}
 
 int run_selected(int argc, char** argv, const std::vector<Workload>& workloads) {
   Options options;

@@ -52,7 +52,7 @@ void print(const std::string& workload, const Case& what, const Comparison& comp
   const std::string name = what.variant.empty() ? workload : workload + '.' + what.variant;
   if (comparison.peers.empty()) print_line(name, what, comparison, nullptr, json);
   for (const Result& peer : comparison.peers) print_line(name, what, comparison, &peer, json);
-  std::fflush(stdout);
+  flush_output();
 }
 
 }  // namespace bench

@@ -17,3 +17,5 @@ add_executable(bench_shm
 set_target_properties(bench_shm PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(bench_shm SYSTEM PRIVATE ${ucx_headers})
 target_link_libraries(bench_shm PRIVATE millpond_harness ${ucp_library} ${ucs_library})
+# GCC takes the files of a unity build for headers, in which it would be right to warn.
+target_compile_options(bench_shm PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -152,10 +152,8 @@ class Calls {
 void active_messages(const Run& run) {
   for (const uint64_t size : run.sizes({8})) {
     const Shape one{size};
-    Contest(run)
-        .both<Calls>(one)
-        .bare<PingPong>(one, bare_name(size))
-        .compare({.size = size, .work = 2, .variant = "latency"});
+    Contest(run).both<Calls>(one).line_limit(size).compare(
+        {.size = size, .work = 2, .variant = "latency"});
     Contest(run)
         .both<Calls>({size, kRateWindow})
         .compare(

@@ -18,7 +18,6 @@ namespace bench {
 class BareMemory {
  public:
   static constexpr size_t kLine = 64;
-  static constexpr size_t kLinePayload = kLine - sizeof(uint64_t);
 
   explicit BareMemory(const Shape& shape)
       : stride_((shape.size + sizeof(uint64_t) + kLine - 1) / kLine * kLine),

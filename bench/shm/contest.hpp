@@ -4,6 +4,7 @@
 #include <list>
 
 #include "bench/harness/harness.hpp"
+#include "bench/harness/machine.hpp"
 #include "bench/shm/bare_link.hpp"
 #include "bench/shm/ucx_link.hpp"
 #include "tools/measure/link.hpp"
@@ -21,11 +22,6 @@ inline void name_ucx(const Run& run) {
   run.note(std::string("ucx is UCX ") + ucp_get_version_string());
 }
 
-/// No latency beats one line a message. A longer one could be pipelined, which BareLink is not.
-inline std::string bare_name(uint64_t size) {
-  return size <= BareMemory::kLinePayload ? "limit" : "bare";
-}
-
 /// Add millpond first.
 class Contest {
  public:
@@ -33,7 +29,6 @@ class Contest {
 
   template <template <class> class Pattern>
   Contest& millpond(const Shape& shape, const std::string& name = "millpond") {
-    if (getenv("NO_OURS")) return *this;  // DEV
     return add(name, [&](const Rank& rank) {
       Link link(rank, seating_.shared);
       serve_traffic<Pattern>(link, rank, shape);
@@ -67,6 +62,12 @@ class Contest {
       BareLink link(rank, memory);
       serve_traffic<Pattern>(link, rank, shape);
     });
+  }
+
+  /// For a round trip: a cache line each way, if the message fits in one.
+  Contest& line_limit(uint64_t size) {
+    if (size < BareMemory::kLine) contenders_.push_back({"limit", bounce_line});
+    return *this;
   }
 
   /// The last contender runs this many rounds where the others run one.

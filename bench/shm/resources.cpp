@@ -60,7 +60,7 @@ void use_every_path(Link& link, const Rank& rank, const Buffers& large) {
 /// What connecting to all the others adds to the rank that gains most.
 template <class Link>
 Usage added_by(unsigned ranks) {
-  Team team(ranks, [](const Rank& rank) {
+  Team team(ranks, [&](const Rank& rank) {
     make_ucx_yield();
     const Buffers large(2, 256 << 10, Memory::kPlain);
     Usage added{};

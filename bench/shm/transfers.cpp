@@ -72,7 +72,8 @@ void latency(const Run& run) {
     const Shape shape{size};
     Contest(run)
         .both<PingPong>(shape)
-        .bare<PingPong>(shape, bare_name(size))
+        .bare<PingPong>(shape, "bare")
+        .line_limit(size)
         .compare({.size = size, .work = 2});
   }
 }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <stdexcept>
+#include <system_error>
 
 #include "runtime/base/setting_value.hpp"
 
@@ -56,6 +58,20 @@ uint64_t parse_size(std::string_view text, uint64_t most) {
   if (const auto size = mpnd::parse_value(type, mpnd::trimmed(text))) return *size;
   throw std::invalid_argument(
       fmt::format("--size {:?}: not accepted; use {}", text, mpnd::describe_type(type)));
+}
+
+double parse_seconds(const std::string& text) {
+  char* end = nullptr;
+  const double seconds = std::strtod(text.c_str(), &end);
+  if (*end == '\0' && seconds > 0 && seconds <= 3600) return seconds;
+  throw std::invalid_argument(
+      fmt::format("--seconds {}: not accepted; use a number above 0, up to 3600", text));
+}
+
+void flush_output() {
+  if (std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write the output");
+  }
 }
 
 }  // namespace measure

@@ -73,4 +73,10 @@ std::string spell_size(uint64_t size);
 /// Reads a size as the settings do. Throws std::invalid_argument, which says what is accepted.
 uint64_t parse_size(std::string_view text, uint64_t most);
 
+/// The same for how long to sample.
+double parse_seconds(const std::string& text);
+
+/// Shows what has been printed so far. Throws if it cannot be written.
+void flush_output();
+
 }  // namespace measure

@@ -1,0 +1,14 @@
+millpond_test(measure SOURCES measure_test.cpp LINK millpond_measure)
+
+find_package(Python3 3.9 COMPONENTS Interpreter)
+if(Python3_FOUND AND TARGET millpond_command)
+  set(command_testable TRUE)
+endif()
+millpond_require("the command's tests" "the command and Python 3" command_testable)
+
+foreach(suite Usage Info Perf SettingsPage)
+  add_test(NAME Command.${suite}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py ${suite})
+  set_tests_properties(Command.${suite} PROPERTIES
+    TIMEOUT 120 LABELS tools ENVIRONMENT MILLPOND_COMMAND=$<TARGET_FILE:millpond_command>)
+endforeach()
