@@ -93,7 +93,7 @@ MPND_API mpnd_status mpnd_pool_get(mpnd_pool pool, void** object);
 MPND_API mpnd_status mpnd_pool_put(mpnd_pool pool, void* object);
 
 /* Puts an object back into whichever pool it came from. */
-MPND_API mpnd_status mpnd_put(void* object);
+MPND_API mpnd_status mpnd_object_put(void* object);
 
 /* Gets all `count` objects, or none. */
 MPND_API mpnd_status mpnd_pool_get_bulk(mpnd_pool pool, size_t count, void** objects);
