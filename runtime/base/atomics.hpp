@@ -38,15 +38,6 @@ inline void light_fence() noexcept { std::atomic_signal_fence(std::memory_order_
 
 /// Called after losing a race, before trying again. The winner keeps the cache line for a run of
 /// operations, where it would otherwise cross between the cores for each. Waits for nobody.
-[[gnu::cold, gnu::noinline]] inline void give_way() noexcept {
-  constexpr int kPauses = 128;
-  for (int count = 0; count < kPauses; ++count) {
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#else
-    asm volatile("isb");
-#endif
-  }
-}
+[[gnu::cold]] void give_way() noexcept;
 
 }  // namespace mpnd
