@@ -1,0 +1,141 @@
+// Messages that nobody receives cost bounded memory, and hold up nobody else.
+#include <numeric>
+
+#include "tests/conformance/confinement.hpp"
+#include "tests/conformance/rank.hpp"
+
+namespace mpnd::test {
+namespace {
+
+constexpr size_t kUnexpectedCap = kMiB;
+
+/// All ranks repeat `step`, which says how far it has got, until nothing has moved for a while.
+void run_to_standstill(const Rank& rank, const std::function<uint64_t()>& step) {
+  uint64_t last = 0;
+  for (int still = 0; still < 4;) {
+    const uint64_t measure = step();
+    rank.linger(5);
+    const uint64_t now = rank.total(measure + rank.statistic("unexpected_bytes"));
+    still = now == std::exchange(last, now) ? still + 1 : 0;
+  }
+}
+
+/// Rank 0 floods rank 1 with `attempt`, while rank 2 has something to say too.
+void flood(mpnd_status (*attempt)(const Rank&, const uint64_t*, mpnd_counter*)) {
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  run({3}, [&](Rank& rank) {
+    const size_t count = std::max<size_t>(scaled(100'000), 50'000);
+    std::vector<uint64_t> values(rank.number() == 0 ? count : 0);
+    std::iota(values.begin(), values.end(), 0);
+    mpnd_counter counter{};
+    size_t sent = 0;
+    const ErrorOutput errors;
+    run_to_standstill(rank, [&] {
+      mpnd_status status = MPND_OK;
+      while (sent < values.size() && (status = attempt(rank, &values[sent], &counter)) >= 0) ++sent;
+      if (status != MPND_ERR_RETRY) started(status);
+      return sent;
+    });
+    at_most(counter.done, count - 1);
+
+    if (rank.number() != 0) trade_every_kind(rank, 3 - rank.number());
+    rank.meet();
+    for (; sent < values.size(); ++sent) {
+      started(rank.insist([&] { return attempt(rank, &values[sent], &counter); }));
+    }
+    if (rank.number() == 0) ok(mpnd_wait_counter(rank, &counter, count, MPND_FOREVER));
+    for (size_t i = 0; rank.number() == 1 && i < count; ++i) equal(rank.receive(0, 1), i);
+    equal(counter.failed, 0);
+    at_most(rank.statistic("unexpected_peak"), kUnexpectedCap);
+    equal(rank.statistic("unexpected_bytes"), 0);
+    equal(rank.total(errors.lines_with("MPND_UNEXPECTED_MAX")), 1);
+  });
+}
+
+TEST(FlowControl, FloodOfSendsStaysUnderTheCapWarnsOnceAndThenArrivesInOrder) {
+  flood([](const Rank& rank, const uint64_t* value, mpnd_counter* counter) {
+    const auto options = with({.counter = counter});
+    return mpnd_isend(rank, 1, 1, value, sizeof *value, &options, nullptr);
+  });
+}
+
+TEST(FlowControl, FloodOfInjectsStaysUnderTheCapWarnsOnceAndThenArrivesInOrder) {
+  flood([](const Rank& rank, const uint64_t* value, mpnd_counter* counter) {
+    const mpnd_status status = mpnd_inject(rank, 1, 1, value, sizeof *value, nullptr);
+    counter->done += status == MPND_OK;
+    return status;
+  });
+}
+
+TEST(FlowControl, BlockingFloodStopsByItselfWellUnderTheCap) {
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  run({2}, [](Rank& rank) {
+    constexpr size_t kCount = 5000;
+    const ErrorOutput errors;
+    const Payload payload(1000);
+    if (rank.number() == 1) {
+      rank.progress_until([&] { return rank.statistic("unexpected_bytes") > kUnexpectedCap / 8; });
+      rank.linger(50);
+      at_most(rank.statistic("unexpected_peak"), kUnexpectedCap * 3 / 4);
+    }
+    for (uint64_t i = 0; i < kCount; ++i) {
+      if (rank.number() == 0) payload.fill(i);
+      rank.number() == 0 ? rank.send(1, 1, payload) : rank.receive(0, 1, payload, i);
+    }
+    holds(rank.total(rank.statistic("offers_sent")) > 0, "no send kept its data");
+    equal(errors.lines_with(""), 0);
+  });
+}
+
+TEST(FlowControl, ReceiverThatWaitsForALaterMessageGetsIt) {
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  run({2}, [](Rank& rank) {
+    // Six times the cap in data, but far less in headers, and in both directions at once.
+    std::vector<Payload> payloads;
+    std::vector<mpnd_request> requests;
+    for (uint64_t i = 0; i < 1500; ++i) {
+      payloads.push_back(Payload::of(i, 4000, kMemories[i % 2]));
+      requests.push_back(rank.isend(rank.other(), i, payloads.back()));
+    }
+    const Payload into(4000);
+    for (uint64_t i = payloads.size(); i-- > 0;) rank.receive(rank.other(), i, into, i);
+    rank.wait_all(requests);
+    at_most(rank.statistic("unexpected_peak"), kUnexpectedCap);
+  });
+}
+
+TEST(FlowControl, SendsFinishInTheCallAgainOnceTheReceiverHasCaughtUp) {
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  run({2}, [](Rank& rank) {
+    const Payload payload(1000);
+    std::vector<mpnd_request> requests(2000);
+    if (rank.number() == 1) rank.probe(0, requests.size() - 1);
+    for (uint64_t i = 0; i < requests.size(); ++i) {
+      requests[i] = rank.number() == 0 ? rank.isend(1, i, payload) : rank.irecv(0, i, payload);
+    }
+    rank.wait_all(requests);
+    rank.meet();
+    rank.greet(rank.other());  // Both send first, which would hang if either kept its data.
+  });
+}
+
+TEST(FlowControl, AnswersPassAFloodThatHasReachedTheCap) {
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  const ScopedSetting quiet("MPND_LOG", "off");
+  run({2}, [](Rank& rank) {
+    const auto large = Payload::of(rank.number(), kMiB);
+    uint64_t sent = 0;
+    run_to_standstill(rank, [&] {
+      while (rank.number() == 0 && mpnd_inject(rank, 1, 1, &sent, 8, nullptr) == MPND_OK) ++sent;
+      return sent;
+    });
+    // Rank 1 can finish this only if rank 0's answers get past its stalled messages.
+    if (rank.number() == 0) rank.receive(1, 2, large, 1);
+    if (rank.number() == 1) rank.wait(rank.isend(0, 2, large, {.flags = MPND_SYNCHRONOUS}));
+    sent = rank.total(sent);
+    for (uint64_t i = 0; rank.number() == 1 && i < sent; ++i) equal(rank.receive(0, 1), i);
+  });
+}
+
+}  // namespace
+}  // namespace mpnd::test
