@@ -1,0 +1,91 @@
+#include "job.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const uint64_t barrier_tag = UINT64_MAX;
+
+void job_check(mpnd_status status, const char* call) {
+  if (status >= 0) return;
+  fprintf(stderr, "%s: %s: %s\n", call, mpnd_status_name(status), mpnd_last_error());
+  exit(1);
+}
+
+static void require(int succeeded, const char* action) {
+  if (succeeded) return;
+  perror(action);
+  exit(1);
+}
+
+static void tell(int line, const void* bytes, size_t size) {
+  require(send(line, bytes, size, MSG_NOSIGNAL) == (ssize_t)size, "writing to another rank");
+}
+
+static void hear(int line, void* bytes, size_t size) {
+  errno = EPIPE;
+  require(recv(line, bytes, size, MSG_WAITALL) == (ssize_t)size, "hearing from another rank");
+}
+
+/* Returns the process's rank. `lines[r]` is then a socket between rank 0 and rank r. */
+static mpnd_peer fork_ranks(mpnd_peer size, int* lines) {
+  for (mpnd_peer rank = 1; rank < size; ++rank) {
+    int ends[2];
+    require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "socketpair");
+    const pid_t child = fork();
+    require(child >= 0, "fork");
+    lines[rank] = ends[child == 0];
+    close(ends[child != 0]);
+    if (child > 0) continue;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (mpnd_peer elder = 1; elder < rank; ++elder) close(lines[elder]);
+    return rank;
+  }
+  return 0;
+}
+
+/* Each rank fills in its own address, and gets the others'. */
+static void exchange(job self, const int* lines, mpnd_address* addresses) {
+  const size_t all = self.size * sizeof *addresses;
+  if (self.rank != 0) {
+    tell(lines[self.rank], &addresses[self.rank], sizeof *addresses);
+    hear(lines[self.rank], addresses, all);
+    return;
+  }
+  for (mpnd_peer r = 1; r < self.size; ++r) hear(lines[r], &addresses[r], sizeof *addresses);
+  for (mpnd_peer r = 1; r < self.size; ++r) tell(lines[r], addresses, all);
+}
+
+job job_start(mpnd_peer size) {
+  int lines[size];
+  mpnd_address addresses[size];
+  job self = {.rank = fork_ranks(size, lines), .size = size};
+  CHECK(mpnd_endpoint_open(NULL, &self.endpoint));
+  CHECK(mpnd_endpoint_address(self.endpoint, &addresses[self.rank]));
+  exchange(self, lines, addresses);
+  for (mpnd_peer rank = 0, peer = 0; rank < size; ++rank) {
+    CHECK(mpnd_peer_add(self.endpoint, &addresses[rank], &peer));
+  }
+  /* Peers are numbered as they are met, so none may call until all have been added everywhere. */
+  exchange(self, lines, addresses);
+  return self;
+}
+
+void job_barrier(job self) {
+  for (mpnd_peer step = 1; step < self.size; step *= 2) {
+    const mpnd_peer from = (self.rank + self.size - step) % self.size;
+    CHECK(mpnd_send(self.endpoint, (self.rank + step) % self.size, barrier_tag, NULL, 0));
+    CHECK(mpnd_recv(self.endpoint, from, barrier_tag, 0, NULL, 0, NULL));
+  }
+}
+
+int job_wait(void) {
+  int failed = 0;
+  for (int status = 0; wait(&status) > 0;) failed |= status != 0;
+  return failed;
+}
