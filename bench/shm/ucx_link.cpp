@@ -1,5 +1,7 @@
 #include "bench/shm/ucx_link.hpp"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <stdexcept>
 
@@ -14,17 +16,17 @@ void suggest(const char* name, const char* value) { setenv(name, value, 0); }
 }  // namespace
 
 void tune_ucx() {
-  suggest("UCX_TLS", "self,posix,sysv");  // Without process_vm_readv.
+  suggest("UCX_TLS", "self,posix");  // No process_vm_readv. With sysv too, a get is emulated.
   suggest("UCX_MM_SEG_SIZE", "32k");
+  suggest("UCX_MM_FIFO_ELEM_SIZE", "1152");  // Messages up to 1 KiB travel in the queue itself.
 }
 
 void make_ucx_yield() { ucx_yields = true; }
 
 UcxLink::UcxLink(const Rank& rank, bool shared)
     : source_(uint64_t{rank.index()} << kTagBits), yields_(ucx_yields) {
-  suggest("UCX_NET_DEVICES", "lo");  // Or it listens on every network, though none is used.
-  suggest("UCX_WARN_UNUSED_ENV_VARS", "n");
-  suggest("UCX_LOG_FILE", "stderr");
+  suggest("UCX_NET_DEVICES", "lo");    // Or it listens on every network, though none is used.
+  dup2(STDERR_FILENO, STDOUT_FILENO);  // It logs to standard output, which is for results.
   const ucp_params_t wanted{
       .field_mask = UCP_PARAM_FIELD_FEATURES,
       .features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO64};
