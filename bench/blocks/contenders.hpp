@@ -203,6 +203,34 @@ struct Events {
   }
 };
 
+/// A plain ring behind a call: a fixed array, with no handle, growth or reservations.
+struct PlainEvents {
+  std::array<mpnd_event, kSlots> events{};
+  uint64_t head = 0;
+  uint64_t tail = 0;
+
+  [[gnu::noinline]] mpnd_status post(const mpnd_event& event) {
+    if (tail - head == kSlots) return MPND_ERR_RETRY;
+    events[tail++ % kSlots] = event;
+    return MPND_OK;
+  }
+  [[gnu::noinline]] mpnd_status take(mpnd_event& event) {
+    if (head == tail) return MPND_ERR_EMPTY;
+    event = events[head++ % kSlots];
+    return MPND_OK;
+  }
+
+  Nothing begin(uint64_t mark) {
+    check(post({.tag = mark}));
+    return {};
+  }
+  uint64_t end(Nothing) {
+    mpnd_event event;
+    check(take(event));
+    return event.tag;
+  }
+};
+
 struct TbbEvents {
   tbb::concurrent_queue<mpnd_event> queue;
 

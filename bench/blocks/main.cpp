@@ -94,13 +94,15 @@ void event_stream(const bench::Run& run) {
 
 /// What the single-owner policy saves.
 void single_owner(const bench::Run& run) {
-  const auto compare = [&]<template <class> class Block>(const char* name) {
-    run.compare({.size = 1, .work = kBurst, .two_cpus = false, .variant = name},
-                {{"millpond", bursts<Block<Alone>>(1)}, {"mutex", bursts<Block<Locked>>(1)}});
+  const auto compare = [&](const char* name, const std::vector<bench::Contender>& contenders) {
+    run.compare({.size = 1, .work = kBurst, .two_cpus = false, .variant = name}, contenders);
   };
-  compare.operator()<Ring>("ring");
-  compare.operator()<Receives>("receive");
-  compare.operator()<Events>("event");
+  compare("ring", {{"millpond", bursts<Ring<Alone>>(1)}, {"mutex", bursts<Ring<Locked>>(1)}});
+  compare("receive",
+          {{"millpond", bursts<Receives<Alone>>(1)}, {"mutex", bursts<Receives<Locked>>(1)}});
+  compare("event", {{"millpond", bursts<Events<Alone>>(1)},
+                    {"mutex", bursts<Events<Locked>>(1)},
+                    {"array", bursts<PlainEvents>(1)}});
 }
 
 }  // namespace

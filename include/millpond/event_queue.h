@@ -73,7 +73,8 @@ MPND_API mpnd_status mpnd_queue_take_many(mpnd_queue queue, mpnd_event* events, 
 /* Grows the queue to at least `capacity`, while others use it. A failure changes nothing. */
 MPND_API mpnd_status mpnd_queue_resize(mpnd_queue queue, size_t capacity);
 
-/* The counts are exact while no other thread uses the queue. */
+/* The counts are exact while no other thread uses the queue. Not for polling: a single owner's
+ * queue takes time in proportion to its events. */
 MPND_API mpnd_status mpnd_queue_query(mpnd_queue queue, mpnd_queue_info* info);
 
 /* Such as "multi-receive". */

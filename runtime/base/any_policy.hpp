@@ -19,7 +19,9 @@ class AnyPolicy {
   /// Calls `use` with the block. Costs one well-predicted branch.
   template <class Use>
   [[gnu::always_inline]] decltype(auto) visit(Use&& use) {
-    if (auto* owned = std::get_if<0>(&block_)) return use(*owned);
+    if (auto* owned = std::get_if<0>(&block_)) [[likely]] {
+      return use(*owned);
+    }
     if (auto* shared = std::get_if<1>(&block_)) return use(*shared);
     __builtin_unreachable();
   }

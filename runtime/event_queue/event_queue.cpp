@@ -43,8 +43,7 @@ Node* committed_nodes(const NodeSpace& space, size_t capacity) {
 
 template <class Policy>
 EventQueue::Events<Policy>::Events(const NodeSpace& space, uint32_t capacity)
-    : LinkedQueue<Policy, mpnd_event>(committed_nodes<typename Events::Node>(space, capacity),
-                                      capacity) {}
+    : Queue<Policy>(committed_nodes<typename Events::Node>(space, capacity), capacity) {}
 
 EventQueue::EventQueue(const mpnd_queue_attributes& attributes)
     : space_(reserve_space(attributes)),

@@ -1,4 +1,4 @@
-// The queue behind an mpnd_queue: events in a linked queue that grows on demand.
+// The queue behind an mpnd_queue: events in nodes that never move, with room that grows on demand.
 #pragma once
 
 #include <millpond/event_queue.h>
@@ -9,6 +9,7 @@
 #include "runtime/base/handle_table.hpp"
 #include "runtime/event_queue/linked_queue.hpp"
 #include "runtime/event_queue/node_space.hpp"
+#include "runtime/event_queue/owned_queue.hpp"
 
 namespace mpnd {
 
@@ -55,7 +56,10 @@ class EventQueue {
 
  private:
   template <class Policy>
-  struct Events : LinkedQueue<Policy, mpnd_event> {
+  using Queue =
+      std::conditional_t<Policy::kConcurrent, LinkedQueue<mpnd_event>, OwnedQueue<mpnd_event>>;
+  template <class Policy>
+  struct Events : Queue<Policy> {
     Events(const NodeSpace& space, uint32_t capacity);
     Policy::template Word<size_t> for_program{0};
   };

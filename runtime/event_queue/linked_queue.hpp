@@ -9,64 +9,33 @@
 // compare-and-swap, which also frees their nodes. No step leaves anything for another thread to
 // wait for.
 //
-// Counting the room costs a producer a third compare-and-swap. So a concurrent queue does not count
+// Counting the room costs a producer a third compare-and-swap. So the queue does not count
 // until its first reservation: before that, whoever can get a node has room.
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <span>
-#include <type_traits>
 
-#include "runtime/base/policy.hpp"
+#include "runtime/base/atomics.hpp"
 #include "runtime/base/tagged_index.hpp"
+#include "runtime/event_queue/stored_value.hpp"
 
 namespace mpnd {
 
-template <class Policy, class Value>
-struct QueueNode {
-  static_assert(std::is_trivially_copyable_v<Value> && sizeof(Value) % sizeof(uint64_t) == 0);
-
-  /// The next node, or this one itself if it is the last.
-  Policy::template Word<TaggedIndex> link;
-  /// Atomic, because a consumer that is about to lose its race may read a node that is being
-  /// reused.
-  std::array<typename Policy::template Word<uint64_t>, sizeof(Value) / sizeof(uint64_t)> words;
-
-  void write(const Value& value) noexcept {
-#pragma GCC unroll 8
-    for (size_t index = 0; index < words.size(); ++index) {
-      uint64_t word = 0;
-      std::memcpy(&word, reinterpret_cast<const std::byte*>(&value) + index * sizeof word,
-                  sizeof word);
-      words[index].store(word, std::memory_order_relaxed);
-    }
-  }
-
-  void read(Value& value) const noexcept {
-#pragma GCC unroll 8
-    for (size_t index = 0; index < words.size(); ++index) {
-      const uint64_t word = words[index].load(std::memory_order_relaxed);
-      std::memcpy(reinterpret_cast<std::byte*>(&value) + index * sizeof word, &word, sizeof word);
-    }
-  }
-};
-
-template <class Policy, class Value>
+template <class Value>
 class LinkedQueue {
  public:
-  struct alignas(std::min(kCacheLine, std::bit_ceil(sizeof(Value) + 8))) Node
-      : QueueNode<Policy, Value> {};
+  struct alignas(kCacheLine) Node {
+    Atomic<TaggedIndex> link;  ///< The next node, or this one itself if it is the last.
+    StoredValue<Concurrent, Value> value;
+  };
 
   /// `nodes` is zeroed, outlives the queue, and always has one node more than the capacity.
   LinkedQueue(Node* nodes, uint32_t capacity, uint64_t first_position = 0) noexcept
       : nodes_(nodes),
         capacity_(capacity),
-        accepted_(Policy::kConcurrent ? kUncounted : first_position),
-        oldest_(TaggedIndex(first_position, 0).with_mark(!Policy::kConcurrent)),
+        oldest_(TaggedIndex(first_position, 0).with_mark(false)),
         tail_(TaggedIndex(first_position, 0)),
         head_(TaggedIndex(first_position, 0)) {
     nodes[0].link.store(TaggedIndex(first_position, 0), std::memory_order_relaxed);
@@ -76,7 +45,7 @@ class LinkedQueue {
   [[nodiscard]] bool reserve() noexcept {
     for (;; give_way()) {
       uint64_t accepted = accepted_.load(std::memory_order_relaxed);
-      if (Policy::kConcurrent && accepted == kUncounted) [[unlikely]] {
+      if (accepted == kUncounted) [[unlikely]] {
         accepted = start_counting();
       }
       if (head_.load(std::memory_order_relaxed).distance_to(accepted) >= capacity()) [[unlikely]] {
@@ -96,7 +65,7 @@ class LinkedQueue {
 
   /// Needs no reservation. False if the queue is full.
   [[nodiscard]] bool try_post(const Value& value) noexcept {
-    uint32_t index = Policy::kConcurrent ? claim_node</*Reserved=*/false>() : kReserveFirst;
+    uint32_t index = claim_node</*Reserved=*/false>();
     if (index == kReserveFirst) index = reserve() ? claim_node</*Reserved=*/true>() : kFull;
     if (index == kFull) return false;
     append(index, value);
@@ -113,8 +82,8 @@ class LinkedQueue {
       for (; count < values.size(); ++count, at = next) {
         // Acquire: pairs with the release in append().
         next = link_of(at).load(std::memory_order_acquire);
-        if (Policy::kConcurrent ? !next.follows(at) : next == at) break;
-        nodes_[next.index()].read(values[count]);
+        if (!next.follows(at)) break;
+        nodes_[next.index()].value.read(values[count]);
       }
       if (count == 0) {
         if (next == head) return 0;
@@ -148,21 +117,20 @@ class LinkedQueue {
 
   [[nodiscard]] size_t reserved() const noexcept {
     const uint64_t accepted = accepted_.load(std::memory_order_relaxed);
-    if (Policy::kConcurrent && accepted == kUncounted) return 0;
+    if (accepted == kUncounted) return 0;
     return std::max<int64_t>(find_last().distance_to(accepted), 0);
   }
 
  private:
-  template <class T>
-  using Word = Policy::template Word<T>;
-  static constexpr size_t kApart = Policy::kConcurrent ? kCacheLine : alignof(uint64_t);
   static constexpr uint64_t kUncounted = ~uint64_t{0};
-  static constexpr uint32_t kUsedMark = Policy::kConcurrent ? TaggedIndex::kIndexLimit : 0;
+  static constexpr uint32_t kUsedMark = TaggedIndex::kIndexLimit;
   /// What a claim without a reservation may give in place of an index.
   static constexpr uint32_t kFull = TaggedIndex::kIndexLimit;
   static constexpr uint32_t kReserveFirst = kFull + 1;
 
-  Word<TaggedIndex>& link_of(TaggedIndex node) const noexcept { return nodes_[node.index()].link; }
+  Atomic<TaggedIndex>& link_of(TaggedIndex node) const noexcept {
+    return nodes_[node.index()].link;
+  }
 
   /// A node for the caller alone: a used one if any is free, which keeps the working set small.
   /// A reservation means that there is one or the other.
@@ -209,7 +177,7 @@ class LinkedQueue {
 
   void append(uint32_t index, const Value& value) noexcept {
     Node& node = nodes_[index];
-    node.write(value);
+    node.value.write(value);
     for (;; give_way()) {
       TaggedIndex last = find_last();
       const TaggedIndex added = last.then(index);
@@ -226,26 +194,24 @@ class LinkedQueue {
   /// A delayed producer can set the tail back, even to a node that has been reused since. The head
   /// is always in the list, so the search then starts again from there.
   TaggedIndex find_last() const noexcept {
-    TaggedIndex at = tail_.load(std::memory_order_relaxed);
-    while (Policy::kConcurrent) {
+    for (TaggedIndex at = tail_.load(std::memory_order_relaxed);;) {
       const TaggedIndex next = link_of(at).load(std::memory_order_relaxed);
       if (next == at) [[likely]] {
-        break;
+        return at;
       }
       at = next.follows(at) ? next : head_.load(std::memory_order_relaxed);
     }
-    return at;
   }
 
   Node* nodes_;
-  Word<uint32_t> capacity_;
+  Atomic<uint32_t> capacity_;
   /// The head's position, plus the values in the queue, plus the reservations; or kUncounted.
-  alignas(kApart) Word<uint64_t> accepted_;
-  Word<TaggedIndex> oldest_;
-  Word<TaggedIndex> tail_;  ///< Only a hint of the last node.
-  Word<uint32_t> used_{1};  ///< Nodes from here on have never been touched.
+  alignas(kCacheLine) Atomic<uint64_t> accepted_{kUncounted};
+  Atomic<TaggedIndex> oldest_;
+  Atomic<TaggedIndex> tail_;  ///< Only a hint of the last node.
+  Atomic<uint32_t> used_{1};  ///< Nodes from here on have never been touched.
   /// The node whose value was taken last. It stays in the list, which is thus never empty.
-  alignas(kApart) Word<TaggedIndex> head_;
+  alignas(kCacheLine) Atomic<TaggedIndex> head_;
 };
 
 }  // namespace mpnd

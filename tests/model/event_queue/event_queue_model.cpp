@@ -18,7 +18,7 @@ struct Value {
 
 /// Each thread's values are numbered in the order in which it posts them.
 struct Traffic : model::Scenario {
-  using Queue = LinkedQueue<Concurrent, Value>;
+  using Queue = LinkedQueue<Value>;
   static constexpr unsigned kEach = 4;
   static constexpr uint32_t kMost = 3;
   static constexpr uint64_t kBeforeWrap = ~uint64_t{0} - 2;
