@@ -1,76 +1,83 @@
-// A typed pool that one thread at a time uses, such as an endpoint's pool of requests.
+// A pool that one thread at a time uses, such as an endpoint's pool of requests. It has the
+// storage, handles and accounts of any pool, and one stack of indices in place of caches and
+// depots.
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <cstdint>
-
-#include "runtime/base/settings.hpp"
-#include "runtime/base/system.hpp"
+#include "runtime/pool/storage.hpp"
 
 namespace mpnd {
 
+/// What an OwnedPool is whatever its type.
+class OwnedStorage {
+ protected:
+  OwnedStorage(const char* purpose, const Layout& layout, const Settings& settings);
+  ~OwnedStorage();
+
+  /// Fills the empty stack with a few pages' worth of new objects. False if there can be no more.
+  [[gnu::cold]] bool grow() noexcept;
+
+  Storage storage_;
+  Reservation stack_;
+  Index* top_;
+};
+
 template <class T>
-class OwnedPool {
+class OwnedPool : OwnedStorage {
  public:
   struct Slot {
     T* object;
     uint64_t handle;
   };
 
-  OwnedPool(const char* /*purpose*/, size_t max_objects, const Settings& /*settings*/)
-      : objects_(Mapping::anonymous(max_objects * sizeof(T))),
-        handles_(Mapping::anonymous(max_objects * sizeof(uint64_t))),
-        free_(Mapping::anonymous(max_objects * sizeof(uint32_t))),
-        max_objects_(max_objects),
-        seed_(random_word() << 33) {}
+  /// The maximum shrinks if `ulimit -v` leaves too little room for it.
+  OwnedPool(const char* purpose, size_t max_objects, const Settings& settings)
+      : OwnedStorage(purpose, Layout::array(sizeof(T), alignof(T), max_objects), settings) {}
 
   /// Uninitialised storage, or a null object when the pool is exhausted. A handle is never 0.
   Slot get() noexcept {
-    if (free_count_ == 0) [[unlikely]] {
-      if (used_ == max_objects_) return {};
-      handles()[used_] = seed_ | used_;
-      free()[free_count_++] = static_cast<uint32_t>(used_++);
+    if (top_ == stack_.data<Index>() && !grow()) [[unlikely]] {
+      return {};
     }
-    const uint32_t index = free()[--free_count_];
-    return {object(index), handles()[index] += kStep};
+    const Index index = *--top_;
+    const Slot slot{object(index), generations().advance(index, generations().word(index)) | index};
+    if (storage_.annotations().active()) [[unlikely]] {
+      storage_.annotations().got(storage_.object(index));
+    }
+    return slot;
   }
 
   /// The caller vouches that `handle` is live.
   void put(uint64_t handle) noexcept {
-    handles()[static_cast<uint32_t>(handle)] = handle + kStep;
-    free()[free_count_++] = static_cast<uint32_t>(handle);
+    const size_t index = generations().index_in(handle);
+    *top_++ = index;
+    generations().advance(index, handle ^ index);  // The only home is 0, so this is its word.
+    if (storage_.annotations().active()) [[unlikely]] {
+      storage_.annotations().put(storage_.object(index));
+    }
   }
 
   /// Null if `handle` is stale, 0 or invented.
   [[nodiscard]] T* find(uint64_t handle) const noexcept {
-    const auto index = static_cast<uint32_t>(handle);
-    const bool live = index < used_ && (handle & kStep) != 0 && handles()[index] == handle;
-    return live ? object(index) : nullptr;
+    return storage_.is_live(handle) ? object(generations().index_in(handle)) : nullptr;
   }
 
   /// Calls `visit(Slot)` for each held object, which `visit` may put. Slow: for tear-down.
   template <class Visit>
   void for_each_held(Visit&& visit) {
-    for (uint32_t index = 0; index < used_; ++index) {
-      if ((handles()[index] & kStep) != 0) visit(Slot{object(index), handles()[index]});
+    for (Index index = 0; index < storage_.extent(); ++index) {
+      if (!storage_.is_held(index)) continue;
+      visit(Slot{object(index), generations().handle(index, generations().word(index))});
     }
   }
 
  private:
-  static constexpr uint64_t kStep = uint64_t{1} << 32;
+  [[nodiscard]] const Generations& generations() const noexcept { return storage_.generations(); }
 
-  T* object(uint32_t index) const { return reinterpret_cast<T*>(objects_.data()) + index; }
-  uint64_t* handles() const { return reinterpret_cast<uint64_t*>(handles_.data()); }
-  uint32_t* free() const { return reinterpret_cast<uint32_t*>(free_.data()); }
-
-  Mapping objects_;
-  Mapping handles_;
-  Mapping free_;
-  size_t max_objects_;
-  uint64_t seed_;
-  size_t used_ = 0;
-  size_t free_count_ = 0;
+  [[nodiscard]] T* object(size_t index) const noexcept {
+    T* found = reinterpret_cast<T*>(storage_.addresses().base()) + index;
+    if (found == nullptr) __builtin_unreachable();  // Spares callers a second test.
+    return found;
+  }
 };
 
 }  // namespace mpnd
