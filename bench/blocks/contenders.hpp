@@ -114,6 +114,13 @@ struct Doorbells {
   }
 };
 
+/// The same, behind nearly as many full pages as the default allows.
+struct CrowdedDoorbells : Doorbells {
+  CrowdedDoorbells() {
+    for (uint32_t count = 0; count < 1000 * kSlots; ++count) begin(0);
+  }
+};
+
 /// Doorbell pages have no single-owner form, so this is the least that one could be: a single page
 /// and its bitmap, inlined, with no look-up and no checks.
 struct LockedDoorbells {

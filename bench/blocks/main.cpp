@@ -92,6 +92,12 @@ void event_stream(const bench::Run& run) {
   }
 }
 
+/// Whether a record's cost grows with the number of pages.
+void crowded_doorbells(const bench::Run& run) {
+  run.compare({.size = 1, .work = kBurst, .two_cpus = false},
+              {{"millpond", bursts<CrowdedDoorbells>(1)}, {"one-page", bursts<Doorbells>(1)}});
+}
+
 /// What the single-owner policy saves.
 void single_owner(const bench::Run& run) {
   const auto compare = [&](const char* name, const std::vector<bench::Contender>& contenders) {
@@ -114,6 +120,7 @@ int main(int argc, char** argv) {
       argc, argv,
       {{"blocks.ring", in_bursts<Ring<LockFree>, Ring<Locked>, TbbBuffers<64, false>>},
        {"blocks.doorbell", in_bursts<Doorbells, LockedDoorbells, TbbBuffers<16, true>>},
+       {"blocks.pages", crowded_doorbells},
        {"blocks.receive", in_bursts<Receives<LockFree>, Receives<Locked>, TbbReceives>},
        {"blocks.event", in_bursts<Events<LockFree>, Events<Locked>, TbbEvents>},
        {"blocks.stream", event_stream},
