@@ -21,6 +21,8 @@ Machine load_nodes_and_cpus() {
   Machine machine(raw, hwloc_topology_destroy);
   // Nodes and CPUs cannot be filtered out. Caches, cores and devices are most of hwloc's time.
   hwloc_topology_set_all_types_filter(raw, HWLOC_TYPE_FILTER_KEEP_NONE);
+  // A node has the CPUs of the object that it hangs from, so each needs a group of its own.
+  hwloc_topology_set_type_filter(raw, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
   hwloc_topology_set_flags(raw, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   // The x86 component runs CPUID on every CPU, by binding the caller to each in turn.
   hwloc_topology_set_components(raw, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
