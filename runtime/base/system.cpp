@@ -49,8 +49,9 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-Mapping::Mapping(size_t size, int flags, int file, uint64_t offset) {
-  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, file, static_cast<off_t>(offset));
+Mapping::Mapping(size_t size, Access access, int flags, int file, uint64_t offset) {
+  const int protection = access == Access::kNone ? PROT_NONE : PROT_READ | PROT_WRITE;
+  void* base = mmap(nullptr, size, protection, flags, file, static_cast<off_t>(offset));
   if (base == MAP_FAILED) raise_errno(fmt::format("mapping {} bytes", size));
   bytes_ = {static_cast<std::byte*>(base), size};
 }
@@ -60,11 +61,11 @@ Mapping::~Mapping() {
 }
 
 Mapping Mapping::anonymous(size_t size) {
-  return {size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0};
+  return {size, Access::kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0};
 }
 
-Mapping Mapping::shared(int file, uint64_t offset, size_t size) {
-  Mapping mapping(size, MAP_SHARED, file, offset);
+Mapping Mapping::shared(int file, uint64_t offset, size_t size, Access access) {
+  Mapping mapping(size, access, MAP_SHARED, file, offset);
   if (madvise(mapping.data(), size, MADV_DONTFORK) != 0) raise_errno("madvise(MADV_DONTFORK)");
   return mapping;
 }
@@ -117,12 +118,12 @@ void SharedFile::discard(uint64_t offset, uint64_t size) const noexcept {
   });
 }
 
-Mapping SharedFile::map(uint64_t offset, size_t size) const {
+Mapping SharedFile::map(uint64_t offset, size_t size, Access access) const {
   if (!within(offset, size, size_)) {
     raise(MPND_ERR_RANGE, "{} bytes at {} lie outside {} bytes of shared memory", size, offset,
           size_);
   }
-  return Mapping::shared(file_.get(), offset, size);
+  return Mapping::shared(file_.get(), offset, size, access);
 }
 
 }  // namespace mpnd

@@ -57,6 +57,8 @@ class Descriptor {
   int number_ = -1;
 };
 
+enum class Access { kNone, kReadWrite };
+
 class Mapping {
  public:
   Mapping() = default;
@@ -70,13 +72,13 @@ class Mapping {
   /// Private, zeroed memory that costs nothing until it is touched.
   static Mapping anonymous(size_t size);
   /// Part of a file, shared. A forked child does not inherit it, and so cannot write to it.
-  static Mapping shared(int file, uint64_t offset, size_t size);
+  static Mapping shared(int file, uint64_t offset, size_t size, Access access = Access::kReadWrite);
 
   [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
   [[nodiscard]] size_t size() const noexcept { return bytes_.size(); }
 
  private:
-  Mapping(size_t size, int flags, int file, uint64_t offset);
+  Mapping(size_t size, Access access, int flags, int file, uint64_t offset);
 
   std::span<std::byte> bytes_;
 };
@@ -95,7 +97,7 @@ class SharedFile {
   /// Returns a range's pages to the system.
   void discard(uint64_t offset, uint64_t size) const noexcept;
   /// Raises if the range is not inside the file.
-  [[nodiscard]] Mapping map(uint64_t offset, size_t size) const;
+  [[nodiscard]] Mapping map(uint64_t offset, size_t size, Access access = Access::kReadWrite) const;
 
   [[nodiscard]] int descriptor() const noexcept { return file_.get(); }
   [[nodiscard]] uint64_t size() const noexcept { return size_; }

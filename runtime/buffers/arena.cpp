@@ -75,7 +75,7 @@ Arena* Arena::create() {
 
 Arena::Arena(uint64_t size, const Settings& settings)
     : file_("millpond-arena", size),
-      mapping_(file_.map(0, size)),
+      mapping_(file_.map(0, size, Access::kNone)),
       chunks_(Mapping::anonymous(size / kGranule * sizeof(ArenaChunk*))),
       place_(settings.numa != 0 && numa::Topology::system().is_numa()),
       huge_pages_(settings.huge_pages != 0),
@@ -119,8 +119,16 @@ void Arena::index(std::span<std::byte> bytes, ArenaChunk* chunk) noexcept {
 
 void Arena::back(std::span<std::byte> bytes, numa::Node node) const {
   check_machine_can_hold(bytes.size());
-  // The policy goes to the file, so it holds whichever process or call allocates the pages.
-  if (place_) numa::Topology::place(bytes, node);
+  if (place_) {
+    // The policy goes to the file. Set through our own mapping, it would also split that at every
+    // change of node, until the process ran out of mappings.
+    const Mapping alias = file_.map(offset(bytes.data()), bytes.size(), Access::kNone);
+    numa::Topology::place({alias.data(), alias.size()}, node);
+  }
+  // By granules and never undone, so that neighbours merge into one of the kernel's mappings.
+  if (mprotect(bytes.data(), round_up(bytes.size(), kGranule), PROT_READ | PROT_WRITE) != 0) {
+    raise_errno(fmt::format("opening {} bytes of the arena", bytes.size()));
+  }
   if (huge_pages_ && bytes.size() >= kHugePage) madvise(bytes.data(), bytes.size(), MADV_HUGEPAGE);
   // Populating heeds that advice and spares the faults, but needs Linux 5.14 and names no cause.
   if (madvise(bytes.data(), bytes.size(), MADV_POPULATE_WRITE) == 0) return;

@@ -46,6 +46,8 @@ class Arena {
   /// The file has this size, sparsely, from the start.
   [[nodiscard]] uint64_t size() const noexcept { return mapping_.size(); }
   [[nodiscard]] std::byte* base() const noexcept { return mapping_.data(); }
+  /// False on a machine of one node, and where the user has turned placement off.
+  [[nodiscard]] bool places_pages() const noexcept { return place_; }
 
  private:
   friend ArenaChunk;
@@ -72,6 +74,7 @@ class Arena {
   static constinit inline std::atomic<Arena*> current_{};
 
   SharedFile file_;
+  /// Inaccessible until a chunk is backed, or mlockall or a leak checker would fill the whole file.
   Mapping mapping_;
   Mapping chunks_;  ///< For each granule, its chunk or null.
   bool place_;

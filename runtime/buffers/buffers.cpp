@@ -7,7 +7,9 @@
 #include <memory>
 #include <millpond/error.hpp>
 #include <mutex>
+#include <vector>
 
+#include "numa/topology.hpp"
 #include "runtime/base/status.hpp"
 #include "runtime/buffers/after_fork.hpp"
 #include "runtime/buffers/large_buffers.hpp"
@@ -18,24 +20,25 @@ namespace mpnd {
 namespace {
 
 /// A size class takes slices of the arena as it needs them, so any one class can fill the arena,
-/// and a buffer's offset says which pool it is from.
+/// and a buffer's offset says which pool it is from. Each node takes its own: the pool of a full
+/// slice would borrow from another node, though the arena had room.
 class Buffers {
  public:
   explicit Buffers(Arena& arena)
       : base_(reinterpret_cast<uintptr_t>(arena.base())),
-        slice_shift_(std::countr_zero(std::clamp(std::bit_ceil(arena.size()) / kUsualSlices,
-                                                 Arena::kGranule, kLargestSlice))),
+        by_node_(arena.places_pages()),
+        slice_shift_(std::countr_zero(slice_bytes_for(arena))),
         largest_pooled_(slice_bytes() / kFewestBuffersInSlice),
-        slice_count_(arena.size() >> slice_shift_),
-        slices_(std::make_unique<std::atomic<Slice*>[]>(slice_count_)),
+        slices_(arena.size() >> slice_shift_),
+        likely_pools_(static_cast<size_t>(topology_.memory_nodes().back()) + 1),
         arena_(arena),
         large_(arena) {}
 
-  /// The pool that last had buffers of this size, or null.
-  [[nodiscard]] mpnd_pool likely_pool(size_t size) const noexcept {
+  /// The pool that last had buffers of this size for the caller's node, or null.
+  [[nodiscard]] mpnd_pool likely_pool(size_t size) noexcept {
     if (size > largest_pooled_) return nullptr;
-    // Acquire: pairs with the release in get_from(), and makes the pool visible.
-    return likely_pools_[size_class_of(size, page_)].load(std::memory_order_acquire);
+    // Acquire: pairs with the release in get_from_slices(), and makes the pool visible.
+    return likely(callers_node(), size_class_of(size, page_)).load(std::memory_order_acquire);
   }
 
   /// Raises on failure.
@@ -60,7 +63,7 @@ class Buffers {
 
   size_t trim() {
     size_t total = large_.trim();
-    for (size_t index = 0; index < slice_count_; ++index) {
+    for (size_t index = 0; index < slices_.size(); ++index) {
       size_t bytes = 0;
       if (const Slice* slice = slice_at(index)) {
         millpond::check(mpnd_pool_trim(slice->pool(), &bytes));
@@ -71,10 +74,17 @@ class Buffers {
   }
 
  private:
-  static constexpr size_t kUsualSlices = 256;
+  static constexpr size_t kSlicesPerNode = 256;
+  static constexpr size_t kMostSlices = 1024;
   static constexpr size_t kLargestSlice = 4ULL << 30;
   static constexpr size_t kFewestBuffersInSlice = 16;
   static constexpr size_t kClasses = size_class_of(kLargestSlice / kFewestBuffersInSlice, 1) + 1;
+
+  [[nodiscard]] size_t slice_bytes_for(const Arena& arena) const noexcept {
+    const size_t nodes = by_node_ ? topology_.memory_nodes().size() : 1;
+    const size_t slices = std::min(std::bit_ceil(nodes) * kSlicesPerNode, kMostSlices);
+    return std::clamp(std::bit_ceil(arena.size()) / slices, Arena::kGranule, kLargestSlice);
+  }
 
   [[nodiscard]] size_t slice_bytes() const noexcept { return size_t{1} << slice_shift_; }
 
@@ -84,42 +94,57 @@ class Buffers {
 
   [[nodiscard]] const Slice* slice_at(size_t index) const noexcept {
     // Acquire: pairs with the release in add_slice(), and makes the slice visible.
-    return index < slice_count_ ? slices_[index].load(std::memory_order_acquire) : nullptr;
+    return index < slices_.size() ? slices_[index].load(std::memory_order_acquire) : nullptr;
   }
 
   [[nodiscard]] const Slice* slice_around(const void* address) const noexcept {
     return slice_at(index_of(address));
   }
 
-  /// Null if the class is exhausted and the arena has no whole slice left.
-  void* get_pooled(size_t size_class) {
-    for (;;) {
-      const size_t seen = slices_added_;
-      for (size_t index = 0; index < slice_count_; ++index) {
-        const Slice* slice = slice_at(index);
-        if (slice == nullptr || slice->buffer_size() != size_of_class(size_class)) continue;
-        if (void* buffer = get_from(*slice, size_class)) return buffer;
-      }
-      if (!add_slice(size_class, seen)) return nullptr;
-    }
+  [[nodiscard]] numa::Node callers_node() const noexcept {
+    return by_node_ ? topology_.current_node() : numa::Node{0};
   }
 
-  void* get_from(const Slice& slice, size_t size_class) {
-    void* buffer = nullptr;
-    const mpnd_status status = mpnd_pool_get(slice.pool(), &buffer);
-    if (status == MPND_ERR_EMPTY) return nullptr;
-    millpond::check(status);
-    // Release: pairs with the acquire in likely_pool().
-    likely_pools_[size_class].store(slice.pool(), std::memory_order_release);
-    return buffer;
+  std::atomic<mpnd_pool>& likely(numa::Node node, size_t size_class) noexcept {
+    return likely_pools_[static_cast<size_t>(node)][size_class];
+  }
+
+  /// Null if the class is exhausted on every node, and the arena has no whole slice left.
+  void* get_pooled(size_t size_class) {
+    const numa::Node node = callers_node();
+    for (bool grown = true; grown;) {
+      const size_t seen = slices_added_;
+      if (void* buffer = get_from_slices(node, size_class)) return buffer;
+      grown = add_slice(node, size_class, seen);
+    }
+    for (const numa::Node lender : topology_.by_distance(node)) {
+      if (lender == node) continue;
+      if (void* buffer = get_from_slices(lender, size_class)) return buffer;
+    }
+    return nullptr;
+  }
+
+  void* get_from_slices(numa::Node node, size_t size_class) {
+    for (size_t index = 0; index < slices_.size(); ++index) {
+      const Slice* slice = slice_at(index);
+      if (slice == nullptr || !slice->serves(node, size_of_class(size_class))) continue;
+      void* buffer = nullptr;
+      const mpnd_status status = mpnd_pool_get(slice->pool(), &buffer);
+      if (status == MPND_ERR_EMPTY) continue;
+      millpond::check(status);
+      // Release: pairs with the acquire in likely_pool().
+      likely(node, size_class).store(slice->pool(), std::memory_order_release);
+      return buffer;
+    }
+    return nullptr;
   }
 
   /// Adds none if another thread has added one since the caller looked.
-  bool add_slice(size_t size_class, size_t seen) {
+  bool add_slice(numa::Node node, size_t size_class, size_t seen) {
     const std::scoped_lock lock(mutex_);
     if (slices_added_ != seen) return true;
     try {
-      auto* slice = new Slice(arena_, slice_bytes(), size_of_class(size_class));
+      auto* slice = new Slice(arena_, slice_bytes(), node, size_of_class(size_class));
       // Release: pairs with the acquire in slice_at().
       slices_[index_of(slice->start())].store(slice, std::memory_order_release);
     } catch (const millpond::Error& error) {
@@ -130,13 +155,14 @@ class Buffers {
     return true;
   }
 
+  const numa::Topology& topology_ = numa::Topology::system();
   uintptr_t base_;
+  bool by_node_;
   int slice_shift_;
   size_t largest_pooled_;
   size_t page_ = page_size();
-  size_t slice_count_;
-  std::unique_ptr<std::atomic<Slice*>[]> slices_;
-  std::array<std::atomic<mpnd_pool>, kClasses> likely_pools_{};
+  std::vector<std::atomic<Slice*>> slices_;
+  std::vector<std::array<std::atomic<mpnd_pool>, kClasses>> likely_pools_;  ///< By node number.
   Arena& arena_;
   std::mutex mutex_;  ///< Held to add a slice.
   std::atomic<size_t> slices_added_{0};
@@ -193,7 +219,7 @@ size_t held_capacity(const void* buffer) noexcept {
 using namespace mpnd;
 
 mpnd_status mpnd_buffer_get(size_t size, void** buffer) {
-  const Buffers* all = existing_buffers();
+  Buffers* all = existing_buffers();
   mpnd_pool pool = all != nullptr ? all->likely_pool(size) : nullptr;
   if (pool != nullptr && mpnd_pool_get(pool, buffer) == MPND_OK) [[likely]] {
     return MPND_OK;

@@ -13,8 +13,8 @@ constexpr size_t kLargestCached = 16 << 10;
 
 }  // namespace
 
-Slice::Slice(Arena& arena, size_t bytes, size_t buffer_size)
-    : buffer_size_(buffer_size), arena_(arena), range_(arena, bytes, bytes) {
+Slice::Slice(Arena& arena, size_t bytes, numa::Node node, size_t buffer_size)
+    : node_(node), buffer_size_(buffer_size), arena_(arena), range_(arena, bytes, bytes) {
   const uint64_t caching = buffer_size > kLargestCached ? MPND_POOL_NO_CACHES : 0;
   const mpnd_pool_attributes attributes{.size = sizeof attributes,
                                         .purpose = "message buffers",

@@ -1,4 +1,4 @@
-// A pool of buffers of one size class, over an equal share of the arena's addresses.
+// A pool of buffers of one size class for one node, over an equal share of the arena's addresses.
 #pragma once
 
 #include <millpond/pool.h>
@@ -13,11 +13,15 @@ namespace mpnd {
 class Slice {
  public:
   /// `bytes` is a power of two, to which the slice's offset is aligned. Raises on failure.
-  Slice(Arena& arena, size_t bytes, size_t buffer_size);
+  Slice(Arena& arena, size_t bytes, numa::Node node, size_t buffer_size);
 
   [[nodiscard]] mpnd_pool pool() const noexcept { return pool_; }
   [[nodiscard]] size_t buffer_size() const noexcept { return buffer_size_; }
   [[nodiscard]] const std::byte* start() const noexcept { return range_.bytes().data(); }
+
+  [[nodiscard]] bool serves(numa::Node node, size_t buffer_size) const noexcept {
+    return node == node_ && buffer_size == buffer_size_;
+  }
 
   /// Whether `buffer` is the start of a buffer of this slice that is held now.
   [[nodiscard]] bool holds(const void* buffer) const noexcept;
@@ -27,6 +31,7 @@ class Slice {
   static void remove_chunk(void* slice, const mpnd_chunk* chunk);
 
   mpnd_pool pool_ = nullptr;
+  numa::Node node_;
   size_t buffer_size_;
   Arena& arena_;
   ArenaRange range_;

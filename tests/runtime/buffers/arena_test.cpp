@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "runtime/buffers/size_class.hpp"
 #include "tests/runtime/buffers/fixture.hpp"
 
@@ -46,6 +48,18 @@ TEST(Arena, KnowsWhichBytesAreItsOwn) {
   EXPECT_EQ(Arena::chunk_around(start + 1, Arena::kGranule), nullptr);
   EXPECT_EQ(Arena::offset_of(start + 1, SIZE_MAX), std::nullopt);
   EXPECT_EQ(Arena::offset_of(&region, 1), std::nullopt);
+}
+
+TEST(Arena, PartsNeverUsedCannotBeFilledByReadingThem) {
+  with_new_arena([] {
+    const millpond::Buffer buffer(64);
+    const Arena& arena = Arena::instance();
+    const Descriptor copy(memfd_create("copy", 0), "memfd_create");
+    const size_t backed = backed_bytes();
+    EXPECT_EQ(write(copy.get(), buffer.data(), 1), 1);
+    EXPECT_EQ(write(copy.get(), arena.base() + arena.size() - 1, 1), -1);
+    EXPECT_EQ(backed_bytes(), backed);
+  });
 }
 
 TEST(Arena, MoreThanTheMachineHasIsRefusedAtOnce) {

@@ -1,26 +1,12 @@
-#include <sys/resource.h>
-
-#include <fstream>
-
+#include "tests/conformance/confinement.hpp"
 #include "tests/runtime/buffers/fixture.hpp"
 
 namespace mpnd::test {
 namespace {
 
-constexpr size_t kMiB = 1 << 20;
-
-void set_soft_limit(int resource, rlim_t value) {
-  rlimit limits{};
-  getrlimit(resource, &limits);
-  limits.rlim_cur = std::min(value, limits.rlim_max);
-  ASSERT_EQ(setrlimit(resource, &limits), 0);
-}
-
 /// As `ulimit -v`, counted from what is mapped now: terabytes, under a sanitizer.
 void leave_address_space(size_t bytes) {
-  size_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages;
-  set_soft_limit(RLIMIT_AS, pages * page_size() + bytes);
+  limit(RLIMIT_AS, memory_figure("/proc/self/status", "VmSize:") + bytes);
 }
 
 void use_buffers_up_to(size_t largest) {
@@ -39,7 +25,7 @@ TEST(ArenaLimits, DefaultLeavesMostOfUlimitVToTheProgram) {
 
 TEST(ArenaLimits, DefaultFitsUlimitF) {
   with_new_arena([] {
-    set_soft_limit(RLIMIT_FSIZE, 3 * kMiB);
+    limit(RLIMIT_FSIZE, 3 * kMiB);
     use_buffers_up_to(2000);
     EXPECT_EQ(Arena::instance().size(), 2 * kMiB);
     void* buffer = nullptr;
@@ -50,9 +36,9 @@ TEST(ArenaLimits, DefaultFitsUlimitF) {
 TEST(ArenaLimits, TinyUlimitFIsNamedWithTheAmountAndMayBeRaised) {
   with_new_arena([] {
     void* buffer = nullptr;
-    set_soft_limit(RLIMIT_FSIZE, 4096);
+    limit(RLIMIT_FSIZE, 4096);
     const mpnd_status status = mpnd_buffer_get(1, &buffer);
-    set_soft_limit(RLIMIT_FSIZE, RLIM_INFINITY);
+    limit(RLIMIT_FSIZE, RLIM_INFINITY);
     EXPECT_STATUS(status, MPND_ERR_LIMIT, "ulimit -f");
     EXPECT_STATUS(status, MPND_ERR_LIMIT, "1024 KiB");
     EXPECT_OK(mpnd_buffer_get(1, &buffer));
@@ -73,9 +59,9 @@ TEST(ArenaLimits, SizeThatWasAskedForFailsAndDoesNotShrink) {
 TEST(ArenaLimits, NoDescriptorLeftIsNamed) {
   with_new_arena([] {
     void* buffer = nullptr;
-    set_soft_limit(RLIMIT_NOFILE, 0);
+    limit(RLIMIT_NOFILE, 0);
     const mpnd_status status = mpnd_buffer_get(1, &buffer);
-    set_soft_limit(RLIMIT_NOFILE, RLIM_INFINITY);
+    limit(RLIMIT_NOFILE, RLIM_INFINITY);
     EXPECT_STATUS(status, MPND_ERR_LIMIT, "ulimit -n");
   });
 }
