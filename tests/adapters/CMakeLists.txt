@@ -1,0 +1,1 @@
+millpond_add_folders(.)
