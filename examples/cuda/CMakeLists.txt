@@ -1,0 +1,3 @@
+if(TARGET millpond_cuda)
+  millpond_example(staging.cpp LINK millpond_cuda CUDA::cudart PAGE cuda.md NO_RUN)
+endif()
