@@ -1,0 +1,6 @@
+# tests/lab/run takes every program whose name starts with test_lab into the virtual machine.
+millpond_test(lab SOURCES huge_pages_test.cpp placement_test.cpp)
+if(TARGET millpond_tbb)
+  target_sources(test_lab PRIVATE node_arenas_test.cpp)
+  target_link_libraries(test_lab PRIVATE millpond_tbb)
+endif()
