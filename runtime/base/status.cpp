@@ -27,7 +27,11 @@ std::string describe_limit(int resource, std::string_view flag, rlim_t unit) {
 mpnd_status record_failure(mpnd_status status, fmt::string_view format,
                            fmt::format_args args) noexcept {
   Message message{};  // Not in place: an argument may be the previous message.
-  fmt::vformat_to_n(message.data(), message.size() - 1, format, args);
+  try {
+    fmt::vformat_to_n(message.data(), message.size() - 1, format, args);
+  } catch (...) {  // Such as for a null string.
+    return fail_routinely(status, mpnd_status_name(status));
+  }
   formatted_error = message;
   return fail_routinely(status, formatted_error.data());
 }

@@ -15,7 +15,8 @@ namespace mpnd {
 /// wait for those stores.
 template <class Policy, class Value>
 class StoredValue {
-  static_assert(std::is_trivially_copyable_v<Value> && sizeof(Value) % sizeof(uint64_t) == 0);
+  static constexpr size_t kWordBytes = sizeof(uint64_t);
+  static_assert(std::is_trivially_copyable_v<Value> && sizeof(Value) % kWordBytes == 0);
 
  public:
   void write(const Value& value) noexcept {
@@ -37,7 +38,7 @@ class StoredValue {
   }
 
  private:
-  std::array<typename Policy::template Word<uint64_t>, sizeof(Value) / sizeof(uint64_t)> words_;
+  std::array<typename Policy::template Word<uint64_t>, sizeof(Value) / kWordBytes> words_;
 };
 
 }  // namespace mpnd

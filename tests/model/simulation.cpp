@@ -82,7 +82,7 @@ struct Execution : rl::test_suite<Execution, kMaxThreads> {
   void thread(unsigned index) const {
     if (index >= plan->threads) return;
     scenario->run(index);
-    if (--schedule.running == 1 && schedule.stopped) {
+    if (--schedule.running == 1 && schedule.stopped && plan->stop) {
       rl::ctx().unpark_thread(static_cast<int>(plan->stop->thread), false, info());
     }
   }

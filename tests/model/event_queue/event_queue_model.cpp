@@ -128,7 +128,8 @@ struct FirstReservation : Traffic {
 int main() {
   return model::check(
       {.cases = {model::scenario<ProducersAndConsumers>("producers and consumers", {4}),
-                 model::scenario<Reuse>("reuse", {3}), model::scenario<Growth>("growth", {3}),
-                 model::scenario<FirstReservation>("first reservation", {4})},
+                 model::scenario<Reuse>("reuse", {3, 10000}),
+                 model::scenario<Growth>("growth", {3}),
+                 model::scenario<FirstReservation>("first reservation", {4, 20000, 50})},
        .files = "linked_queue.hpp"});
 }

@@ -114,8 +114,9 @@ TEST(Doorbell, BadFreesAreNamedAndFreeNothing) {
   millpond::Doorbells<Large> others;
   const auto held = doorbells.allocate();
   const auto foreign = others.allocate();
-  void* freed = doorbells.allocate().get();
+  void* freed = doorbells.allocate().release();
   const auto free = [&](void* record) { return mpnd_doorbell_free(doorbells.handle(), record); };
+  EXPECT_OK(free(freed));
   EXPECT_STATUS(free(freed), MPND_ERR_NOT_HELD, "already free");
   EXPECT_STATUS(free(&held->at(2)), MPND_ERR_FOREIGN, "not the start");
   EXPECT_STATUS(free(foreign.get()), MPND_ERR_FOREIGN);
