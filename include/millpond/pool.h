@@ -34,7 +34,7 @@ typedef struct mpnd_pool_attributes {
   size_t size;            /* sizeof(mpnd_pool_attributes). In other fields, 0 means the default. */
   const char* purpose;    /* Names the pool in accounts and errors. Copied. */
   size_t alignment;       /* A power of two. Default: the largest, up to 64, to divide the size. */
-  size_t max_objects;     /* Default: what fits in `memory`, or in 16 GiB; at most 64M. */
+  size_t max_objects;     /* Below 2^31. Default: what fits in `memory` or 16 GiB, below 2^26. */
   size_t initial_objects; /* Made ready at creation, as by mpnd_pool_prefault. */
   size_t chunk_bytes;     /* A power of two of which each chunk's size and offset are multiples. */
   uint64_t flags;         /* MPND_POOL_* */
@@ -133,5 +133,9 @@ MPND_API mpnd_status mpnd_thread_bind(void);
 
 /* Returns the objects that the calling thread has cached, of every pool, to their depots. */
 MPND_API mpnd_status mpnd_thread_flush(void);
+
+/* mpnd_pool_get and mpnd_pool_put are also macros, which inline their fast paths and evaluate each
+   argument once. Define MPND_NO_INLINE to have plain calls. */
+#include <millpond/pool_inline.h>
 
 #endif

@@ -25,7 +25,6 @@ class Cache {
  public:
   using Indices = std::span<const IndexSlot>;
 
-  Cache() = default;
   explicit Cache(Home home) noexcept : home_(home) {}
 
   [[nodiscard]] Home home() const noexcept { return home_; }
@@ -43,9 +42,7 @@ class Cache {
       count_.store(before, std::memory_order_release);
       return nullptr;
     }
-    const IndexSlot* indices = &slots_[after];
-    if (indices == nullptr) __builtin_unreachable();
-    return indices;
+    return &slots_[after];
   }
 
   /// Where to write indices before push(). There is always room for one.
@@ -61,13 +58,6 @@ class Cache {
   template <Fence Kind>
   [[nodiscard]] bool push(uint32_t added) noexcept {
     return move_to<Kind>(count() + added);
-  }
-
-  template <Fence Kind>
-  [[nodiscard]] bool push_one(Index index) noexcept {
-    const uint32_t before = count();
-    slots_[before] = index;
-    return move_to<Kind>(before + 1);
   }
 
   [[nodiscard]] bool is_open() const noexcept { return phase() == kOpen; }
@@ -129,15 +119,16 @@ class Cache {
     gate_.store(shut(claim, kClosed, taken), std::memory_order_release);
   }
 
-  Plain<Cache*> next{nullptr};  ///< In the list of all of a pool's caches.
-
  private:
-  // The gate, from its lowest bit: the limit, 0 unless open (32); the count taken (9); the phase
-  // (2); and the number of openings (21), which keeps an old claim from passing for a new one.
+  friend class Supply;
+  friend struct Lane;
+
+  // The gate, from its lowest bit: the limit, 0 unless open (32); the count taken (10); the phase
+  // (2); and the number of openings (20), which keeps an old claim from passing for a new one.
   enum Phase : uint64_t { kOpen, kClaimed, kDraining, kClosed };
   static constexpr int kTakenShift = 32;
-  static constexpr int kPhaseShift = 41;
-  static constexpr uint64_t kOpening = uint64_t{1} << 43;
+  static constexpr int kPhaseShift = 42;
+  static constexpr uint64_t kOpening = uint64_t{1} << 44;
   static constexpr uint32_t kSlots = 2 * Magazines::kLargest + 1;
   static_assert(kSlots < 1 << (kPhaseShift - kTakenShift));
 
@@ -153,6 +144,7 @@ class Cache {
     return phase_in(gate_.load(std::memory_order_relaxed));
   }
 
+  /// pool_inline.h has the light form again, in C.
   template <Fence Kind>
   bool move_to(uint32_t count) noexcept {
     // Release: pairs with the acquire in seize().
@@ -167,8 +159,9 @@ class Cache {
 
   Atomic<uint64_t> gate_{kClosed << kPhaseShift};
   Atomic<uint32_t> count_{0};
-  Home home_{};
-  IndexSlot slots_[kSlots]{};
+  Home home_;
+  IndexSlot slots_[kSlots];
+  Plain<Cache*> next_{nullptr};  ///< In the list of all of a pool's caches.
 };
 
 }  // namespace mpnd

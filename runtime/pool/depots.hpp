@@ -14,7 +14,7 @@ using IndexSlot = Plain<Index>;
 /// Arrays in which indices travel together. Only full ones are stored, so a pool needs no more
 /// than its objects would fill.
 struct Magazines {
-  static constexpr uint32_t kLargest = 128;
+  static constexpr uint32_t kLargest = MPND_LANE_SLOTS / 2;
 
   uint32_t size;
   IndexSlot* slots;
@@ -84,14 +84,20 @@ class Depots {
   /// Takes up to a magazine's worth, and returns how many. Call it within a Move.
   uint32_t take(Home home, IndexSlot* indices) noexcept {
     const std::optional<uint32_t> magazine = at(home).full.pop(magazines_.links);
-    if (!magazine) return take_loose(home, indices, magazines_.size);
+    if (!magazine) {
+      uint32_t count = 0;
+      for (std::optional<Index> index; count < magazines_.size && (index = take_loose(home));) {
+        indices[count++] = *index;
+      }
+      return count;
+    }
     std::copy_n(magazines_.slots_of(*magazine), magazines_.size, indices);
     at(home).spare.push(magazines_.links, *magazine);
     return magazines_.size;
   }
 
   std::optional<Index> take_one(Home home) noexcept {
-    if (Index index = 0; take_loose(home, &index, 1) != 0) return index;
+    if (const std::optional<Index> index = take_loose(home)) return index;
     if (at(home).full.empty()) return std::nullopt;
     const Move move(*this, home);
     IndexSlot indices[Magazines::kLargest];
@@ -122,10 +128,10 @@ class Depots {
  private:
   Depot& at(Home home) noexcept { return depots_[size_t(home)]; }
 
-  uint32_t take_loose(Home home, auto* indices, uint32_t most) noexcept {
-    const uint32_t count = at(home).loose.pop(generations_, indices, most);
-    for (uint32_t at = 0; at < count; ++at) generations_.set_home(indices[at], home);
-    return count;
+  std::optional<Index> take_loose(Home home) noexcept {
+    const std::optional<Index> index = at(home).loose.pop(generations_);
+    if (index) generations_.set_home(*index, home);
+    return index;
   }
 
   /// A trimmed chunk can come back on another node, and leave its magazines on the first.

@@ -67,9 +67,10 @@ Pool& pool_at(mpnd_pool handle) { return pools.at(handle, "pool"); }
 
 void for_each_pool_of_thread(void (Pool::*action)() noexcept) {
   const auto lock = lock_pools();
-  ThreadLanes::for_each_pool([&](uintptr_t handle) {
-    if (Pool* pool = pools.find(reinterpret_cast<mpnd_pool>(handle))) (pool->*action)();
-  });
+  for (const Lane* lane : current_lanes()) {
+    if (lane == nullptr) continue;
+    if (Pool* pool = pools.find(reinterpret_cast<mpnd_pool>(lane->seat->pool()))) (pool->*action)();
+  }
 }
 
 mpnd_pool pool_around(const void* address) noexcept {

@@ -14,9 +14,10 @@ class Homes {
  public:
   /// One for each node with memory, or only one if not `by_node`.
   Homes(const numa::Topology& topology, bool by_node)
-      : topology_(topology),
-        nodes_(topology.memory_nodes().first(by_node ? topology.memory_nodes().size() : 1)),
-        places_(by_node && topology.is_numa()) {
+      : topology_(topology), nodes_(topology.memory_nodes()) {
+    by_node = by_node && nodes_.size() <= Generations::kMostHomes;
+    places_ = by_node && topology.is_numa();
+    if (!by_node) nodes_ = nodes_.first(1);
     for (const numa::Node from : nodes_) {
       for (const numa::Node to : by_node ? topology.by_distance(from) : nodes_) {
         by_distance_.push_back(home_of(to));

@@ -23,33 +23,25 @@ class IndexStack {
     uint64_t head = head_.load(std::memory_order_relaxed);
     do {
       links.set_link(indices[0], top_of(head));
-      // Release: pairs with the acquires in pop(), and publishes the links and what they name.
+      // Release: pairs with the acquire in pop(), and publishes the links and what they name.
     } while (!head_.compare_exchange_weak(head, successor(head, indices[count - 1] + 1),
                                           std::memory_order_release, std::memory_order_relaxed));
-  }
-
-  /// Pops up to `most` indices, the top one first, and returns how many.
-  uint32_t pop(const Links auto& links, auto* indices, uint32_t most) noexcept {
-    for (;;) {
-      // Acquire: pairs with the release in push().
-      uint64_t head = head_.load(std::memory_order_acquire);
-      uint32_t top = top_of(head);
-      uint32_t count = 0;
-      for (; top != 0 && count < most; top = links.link(top - 1)) indices[count++] = top - 1;
-      // Release: pairs with the acquire in stamp(), and shows that a move has begun.
-      if (count == 0 ||
-          head_.compare_exchange_weak(head, successor(head, top), std::memory_order_release,
-                                      std::memory_order_relaxed)) {
-        return count;
-      }
-    }
   }
 
   void push(const Links auto& links, uint32_t index) noexcept { push(links, &index, 1); }
 
   std::optional<uint32_t> pop(const Links auto& links) noexcept {
-    uint32_t index = 0;
-    return pop(links, &index, 1) != 0 ? std::optional(index) : std::nullopt;
+    for (;;) {
+      // Acquire: pairs with the release in push().
+      uint64_t head = head_.load(std::memory_order_acquire);
+      if (top_of(head) == 0) return std::nullopt;
+      const uint32_t index = top_of(head) - 1;
+      // Release: pairs with the acquire in stamp(), and shows that a move has begun.
+      if (head_.compare_exchange_weak(head, successor(head, links.link(index)),
+                                      std::memory_order_release, std::memory_order_relaxed)) {
+        return index;
+      }
+    }
   }
 
   /// Changes with every push and pop. Its low half is 0 if the stack is empty.

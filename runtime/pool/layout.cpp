@@ -80,9 +80,13 @@ size_t max_objects_of(const Layout& layout, const mpnd_pool_attributes& attribut
 }  // namespace
 
 Addresses::Addresses(std::byte* base, size_t stride) noexcept
-    : base_(base), stride_(stride), inverse_(1), shift_(std::countr_zero(stride)) {
+    : view_{.base = reinterpret_cast<char*>(base),
+            .stride = stride,
+            .inverse = 1,
+            .checks = static_cast<uint64_t>(std::countr_zero(stride))} {
   // Newton's method: each round doubles the number of correct bits.
-  for (int bits = 1; bits < 64; bits *= 2) inverse_ *= 2 - (stride >> shift_) * inverse_;
+  const size_t odd = stride / lowest_bit(stride);
+  for (int bits = 1; bits < 64; bits *= 2) view_.inverse *= 2 - odd * view_.inverse;
 }
 
 Layout Layout::of(size_t object_size, const mpnd_pool_attributes& attributes) {

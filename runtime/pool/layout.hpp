@@ -16,27 +16,33 @@ class Addresses {
   Addresses() = default;
   Addresses(std::byte* base, size_t stride) noexcept;
 
-  [[nodiscard]] std::byte* base() const noexcept { return base_; }
-  [[nodiscard]] std::byte* object(size_t index) const noexcept { return base_ + index * stride_; }
+  [[nodiscard]] std::byte* base() const noexcept {
+    return reinterpret_cast<std::byte*>(view_.base);
+  }
+  [[nodiscard]] std::byte* object(size_t index) const noexcept {
+    return base() + index * view_.stride;
+  }
 
-  /// The index of the object that starts at `address`. For any other address, a number too large
-  /// to be an index: multiplying by the inverse maps only the stride's multiples to small numbers.
+  /// The index of the object that starts at `address`. For any other address, a huge number.
   [[nodiscard]] size_t index_at(const void* address) const noexcept {
-    return std::rotr(offset_of(address) * inverse_, shift_);
+    return mpnd_lane_index_at(&view_, address);
   }
   [[nodiscard]] size_t index_around(const void* address) const noexcept {
-    return offset_of(address) / stride_;
+    return (reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(base())) /
+           view_.stride;
+  }
+
+  /// What the fast paths need, to serve the objects of `home` below `extent`.
+  [[nodiscard]] mpnd_lane_view view(const Generations& generations, Home home,
+                                    size_t extent) const noexcept {
+    mpnd_lane_view view = view_;
+    view.words = reinterpret_cast<uint64_t*>(generations.words());
+    view.checks |= (Generations::kStep | uint64_t(home)) << 8 | extent << 32;
+    return view;
   }
 
  private:
-  [[nodiscard]] size_t offset_of(const void* address) const noexcept {
-    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(base_);
-  }
-
-  std::byte* base_ = nullptr;
-  size_t stride_ = 0;
-  uint64_t inverse_ = 0;  ///< Of the stride's odd part, modulo 2^64.
-  int shift_ = 0;         ///< The stride's trailing zeros.
+  mpnd_lane_view view_{};
 };
 
 struct Layout {

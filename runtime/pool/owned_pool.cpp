@@ -5,7 +5,7 @@
 namespace mpnd {
 
 OwnedStorage::OwnedStorage(const char* purpose, const Layout& layout, const Settings& settings)
-    : storage_(layout, {.purpose = purpose}, /*homes=*/1, settings),
+    : storage_(layout, {.purpose = purpose}, settings),
       stack_(layout.max_objects * sizeof(Index)),
       top_(stack_.data<Index>()) {}
 

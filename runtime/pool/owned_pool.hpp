@@ -39,7 +39,7 @@ class OwnedPool : OwnedStorage {
       return {};
     }
     const Index index = *--top_;
-    const Slot slot{object(index), generations().advance(index, generations().word(index)) | index};
+    const Slot slot{object(index), generations().handle(index, generations().advance(index))};
     if (storage_.annotations().active()) [[unlikely]] {
       storage_.annotations().got(storage_.object(index));
     }
@@ -50,7 +50,7 @@ class OwnedPool : OwnedStorage {
   void put(uint64_t handle) noexcept {
     const size_t index = generations().index_in(handle);
     *top_++ = index;
-    generations().advance(index, handle ^ index);  // The only home is 0, so this is its word.
+    generations().advance(index);
     if (storage_.annotations().active()) [[unlikely]] {
       storage_.annotations().put(storage_.object(index));
     }

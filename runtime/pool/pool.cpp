@@ -29,7 +29,7 @@ Pool::Pool(size_t object_size, const mpnd_pool_attributes& attributes, const Set
            const numa::Topology& topology)
     : attributes_(attributes),
       homes_(topology, settings.numa != 0 && (attributes.flags & MPND_POOL_DEVICE_MEMORY) == 0),
-      storage_(Layout::of(object_size, attributes), attributes, homes_.size(), settings),
+      storage_(Layout::of(object_size, attributes), attributes, settings),
       checking_(settings.pool_check != 0),
       owners_((attributes.flags & MPND_POOL_NO_CACHES) == 0 && !checking_ &&
                       !storage_.annotations().active() && join_barriers(BarrierScope::kProcess)
@@ -56,13 +56,13 @@ void Pool::report_leaks() const noexcept {
 }
 
 Seat* Pool::seat() noexcept {
-  if (Lane* lane = ThreadLanes::find(handle_)) {
-    lane->view.extent = storage_.extent();
+  if (Lane* lane = current_lane(handle_)) {
+    refresh(*lane);
     return lane->seat;
   }
   if ((attributes_.flags & MPND_POOL_NO_CACHES) != 0) return nullptr;
   try {
-    ThreadLanes::reserve(handle_ % kMostPools);
+    reserve_lane(handle_ % kMostPools);
     Seat& seat = take_seat();
     move_to(seat, homes_.current());
     return &seat;
@@ -79,10 +79,6 @@ Seat& Pool::take_seat() {
   for (Cache* cache : seat->caches()) {
     Lane& lane = seat->lane(cache->home());
     lane.key = owners_ == Fence::kLight ? handle_ : Lane::kNoPool;
-    lane.view = {.addresses = storage_.addresses(),
-                 .generations = storage_.generations(),
-                 .state_bits = storage_.generations().state_bits(),
-                 .held_here = storage_.generations().held_at(cache->home())};
     lane.pool = this;
     supply_.enlist(*cache);
   }
@@ -93,26 +89,31 @@ Seat& Pool::take_seat() {
   return *seat;
 }
 
+void Pool::refresh(Lane& lane) const noexcept {
+  lane.view =
+      storage_.addresses().view(storage_.generations(), lane.cache.home(), storage_.extent());
+}
+
 void Pool::move_to(Seat& seat, Home home) noexcept {
-  seat.lane(home).view.extent = storage_.extent();
-  ThreadLanes::install(seat.lane(home));
+  refresh(seat.lane(home));
+  install_lane(seat.lane(home));
 }
 
 void Pool::bind() noexcept {
-  const Lane* lane = ThreadLanes::find(handle_);
+  const Lane* lane = current_lane(handle_);
   if (lane == nullptr || lane->cache.home() == homes_.current()) return;
   move_to(*lane->seat, homes_.current());
   flush();
 }
 
 void Pool::flush() noexcept {
-  const Lane* lane = ThreadLanes::find(handle_);
+  const Lane* lane = current_lane(handle_);
   if (lane == nullptr) return;
   for (Cache* cache : lane->seat->caches()) supply_.settle(*cache);
 }
 
 void* Pool::hand_out(Index index) const noexcept {
-  storage_.generations().advance(index, storage_.generations().word(index));
+  storage_.generations().advance(index);
   if (storage_.annotations().active()) storage_.annotations().got(storage_.object(index));
   return storage_.addresses().object(index);
 }
@@ -138,8 +139,7 @@ void Pool::undo_gets(std::span<void*> objects, uint32_t failures) noexcept {
   for (void*& object : objects) {
     const IndexSlot index = storage_.addresses().index_at(std::exchange(object, nullptr));
     storage_.annotations().put(storage_.object(index));
-    supply_.give(generations.home(generations.advance(index, generations.word(index))),
-                 {&index, 1});
+    supply_.give(Generations::home(generations.advance(index)), {&index, 1});
   }
   supply_.announce_since(failures);
 }
@@ -153,7 +153,7 @@ mpnd_status Pool::check_held(const void* object, Index& index, uint64_t& word) c
   }
   index = position;
   word = storage_.generations().word(index);
-  return storage_.generations().is_held(word) ? MPND_OK : not_held(object);
+  return Generations::is_held(word) ? MPND_OK : not_held(object);
 }
 
 mpnd_status Pool::not_held(const void* object) const noexcept {
@@ -166,12 +166,12 @@ mpnd_status Pool::put(void* object) noexcept {
   uint64_t word = 0;
   if (const mpnd_status status = check_held(object, index, word); status != MPND_OK) return status;
   if (!checking_) {
-    storage_.generations().advance(index, word);
+    storage_.generations().advance(index);
   } else if (!storage_.generations().advance_alone(index, word)) {
     return not_held(object);
   }
   if (storage_.annotations().active()) storage_.annotations().put(storage_.object(index));
-  supply_.put(caches_of(seat()), storage_.generations().home(word), index);
+  supply_.put(caches_of(seat()), Generations::home(word), index);
   return MPND_OK;
 }
 
@@ -189,7 +189,7 @@ mpnd_status Pool::describe(const void* address, mpnd_object_info& info) const no
           .object = storage_.addresses().object(index),
           .object_size = storage_.layout().object_size,
           .index = index,
-          .handle = generations.is_held(word) ? generations.handle(index, word) : 0,
+          .handle = Generations::is_held(word) ? generations.handle(index, word) : 0,
           .node = chunk->node,
           .cookie = chunk->cookie};
   return MPND_OK;
@@ -221,7 +221,7 @@ size_t Pool::trim() {
   const size_t extent = storage_.extent();
   if (extent == 0) return 0;
   const uint32_t failures = supply_.failures();
-  const Lane* lane = ThreadLanes::find(handle_);
+  const Lane* lane = current_lane(handle_);
   supply_.take_back(caches_of(lane != nullptr ? lane->seat : nullptr));
   size_t bytes = 0;
   for (const Home home : homes_.by_distance(Home{0})) {

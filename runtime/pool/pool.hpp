@@ -1,4 +1,4 @@
-// A pool that any thread may use: all of it but the fast paths, which are in fast_paths.cpp.
+// A pool that any thread may use: all of it but the fast paths, which are in pool_inline.h.
 #pragma once
 
 #include "runtime/pool/chunks.hpp"
@@ -56,6 +56,7 @@ class Pool final : Source {
   /// The calling thread's, made if need be. Null if it is to have no caches, or cannot.
   Seat* seat() noexcept;
   Seat& take_seat();
+  void refresh(Lane& lane) const noexcept;
   /// Makes `home`'s lane the thread's current one.
   void move_to(Seat& seat, Home home) noexcept;
 

@@ -7,6 +7,29 @@
 #include "runtime/base/status.hpp"
 
 namespace mpnd {
+namespace {
+
+constinit mpnd_lane no_lane{.pool = Lane::kNoPool};
+constexpr mpnd_lane* kNone = &no_lane;
+
+/// Indexed by the low bits of a pool's handle. Its size is a power of two.
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::span<Lane*> lanes;
+
+Lane*& entry_of(uintptr_t pool) noexcept { return lanes[pool & (lanes.size() - 1)]; }
+
+void make_recent(Lane& lane) noexcept {
+  mpnd_recent_lanes_v1[lane.seat->pool() % MPND_RECENT_LANES] = reinterpret_cast<mpnd_lane*>(&lane);
+}
+
+void leave_all(void* /*unused*/) noexcept {
+  std::ranges::fill(mpnd_recent_lanes_v1, kNone);
+  for (const Lane* lane : lanes) {
+    if (lane != nullptr) lane->seat->release(Seat::kThread);
+  }
+  delete[] std::exchange(lanes, {}).data();
+}
+
+}  // namespace
 
 Seat::Seat(uintptr_t pool, size_t homes) : pool_(pool), lanes_(homes) {
   for (Lane& lane : lanes_) {
@@ -27,38 +50,41 @@ void Seat::release(Holder holder) noexcept {
   if (holders_.fetch_sub(holder) == holder) delete this;
 }
 
-constinit Lane ThreadLanes::no_lane_{};
-constinit Lane* ThreadLanes::no_lanes_[1] = {&no_lane_};
+Lane* current_lane(uintptr_t pool) noexcept {
+  Lane* lane = lanes.empty() ? nullptr : entry_of(pool);
+  if (lane == nullptr || lane->seat->pool() != pool) return nullptr;
+  make_recent(*lane);
+  return lane;
+}
 
-void ThreadLanes::reserve(size_t slot) {
+void reserve_lane(size_t slot) {
   // A key's destructor runs after those of thread_local objects, which may still get and put.
   static const pthread_key_t at_exit = [] {
     pthread_key_t key{};
-    if ((errno = pthread_key_create(&key, leave_all)) != 0) raise_errno("pthread_key_create");
+    errno = pthread_key_create(&key, leave_all);
+    if (errno != 0) raise_errno("pthread_key_create");
     return key;
   }();
-  const Table old = table_;
-  if (old.lanes != no_lanes_ && slot <= old.mask) return;
-  if (pthread_setspecific(at_exit, &no_lane_) != 0) throw std::bad_alloc();
+  if (slot < lanes.size()) return;
+  if (pthread_setspecific(at_exit, &no_lane) != 0) throw std::bad_alloc();
   const size_t size = std::bit_ceil(slot + 1);
-  table_ = {new Lane*[size], size - 1};
-  std::fill_n(table_.lanes, size, &no_lane_);
-  std::copy_n(old.lanes, old.mask + 1, table_.lanes);
-  if (old.lanes != no_lanes_) delete[] old.lanes;
+  const std::span old = std::exchange(lanes, {new Lane*[size](), size});
+  std::ranges::copy(old, lanes.begin());
+  delete[] old.data();
 }
 
-void ThreadLanes::install(Lane& lane) noexcept {
-  Seat* former = std::exchange(table_.lanes[lane.seat->pool() & table_.mask], &lane)->seat;
-  // Another seat in this slot is at a pool that has been destroyed.
-  if (former != nullptr && former != lane.seat) former->release(Seat::kThread);
+void install_lane(Lane& lane) noexcept {
+  const Lane* former = std::exchange(entry_of(lane.seat->pool()), &lane);
+  make_recent(lane);
+  // Another seat in this entry is at a pool that has been destroyed.
+  if (former != nullptr && former->seat != lane.seat) former->seat->release(Seat::kThread);
 }
 
-void ThreadLanes::leave_all(void* /*unused*/) noexcept {
-  const Table old = std::exchange(table_, {no_lanes_, 0});
-  for (const Lane* lane : std::span(old.lanes, old.mask + 1)) {
-    if (lane->seat != nullptr) lane->seat->release(Seat::kThread);
-  }
-  if (old.lanes != no_lanes_) delete[] old.lanes;
-}
+std::span<Lane* const> current_lanes() noexcept { return lanes; }
 
 }  // namespace mpnd
+
+using mpnd::kNone;
+[[gnu::tls_model("initial-exec")]] __thread mpnd_lane* mpnd_recent_lanes_v1[MPND_RECENT_LANES] = {
+    kNone, kNone, kNone, kNone, kNone, kNone, kNone, kNone,
+    kNone, kNone, kNone, kNone, kNone, kNone, kNone, kNone};

@@ -13,26 +13,25 @@ namespace mpnd {
 class Pool;
 class Seat;
 
-/// Copies of what the fast paths need to know of a pool.
-struct LaneView {
-  Addresses addresses;
-  Generations generations;
-  size_t extent = 0;  ///< May lag behind the pool's.
-  uint64_t state_bits = 0;
-  uint64_t held_here = 0;
-};
-
-/// A cache beside all else that a get or a put reads, so that one pointer reaches it all.
+/// A cache beside all else that a get or a put reads. It starts as an mpnd_lane does.
 struct alignas(kCacheLine) Lane {
   /// No handle has this value.
   static constexpr uintptr_t kNoPool = ~uintptr_t{0};
 
+  static Lane& of(mpnd_lane* lane) noexcept {
+    static_assert(offsetof(Lane, view) == offsetof(mpnd_lane, view) &&
+                  offsetof(Lane, cache.gate_) == offsetof(mpnd_lane, gate) &&
+                  offsetof(Lane, cache.count_) == offsetof(mpnd_lane, count) &&
+                  offsetof(Lane, cache.slots_) == offsetof(mpnd_lane, slots));
+    return *reinterpret_cast<Lane*>(lane);
+  }
+
   /// The handle of the pool, while the fast paths may serve it.
   std::atomic<uintptr_t> key{kNoPool};
-  LaneView view;
+  mpnd_lane_view view{};  ///< Its extent may lag behind the pool's.
+  Cache cache{Home{}};
   Pool* pool = nullptr;
   Seat* seat = nullptr;
-  Cache cache;
 };
 
 /// A lane for each home. The pool and the thread both hold it, and the last to let go frees it.
@@ -60,43 +59,16 @@ class Seat {
   std::vector<Cache*> caches_;
 };
 
-/// The calling thread's current lane of each pool, indexed by the low bits of the pool's handle.
-class ThreadLanes {
- public:
-  /// Some lane, never null. Its key says whether it is that of `pool`.
-  static Lane& guess(uintptr_t pool) noexcept { return *table_.lanes[pool & table_.mask]; }
+/// The calling thread's current lane of a pool, which becomes its recent one. Null if it has none.
+Lane* current_lane(uintptr_t pool) noexcept;
 
-  /// Null if the thread has no seat at `pool`.
-  static Lane* find(uintptr_t pool) noexcept {
-    Lane& lane = guess(pool);
-    return lane.seat != nullptr && lane.seat->pool() == pool ? &lane : nullptr;
-  }
+/// Makes room for the lane of a pool whose handle's low bits are `slot`. Raises if it cannot.
+void reserve_lane(size_t slot);
 
-  /// Makes room for `pool`, whose slot in the table of handles is `slot`. Raises if it cannot.
-  static void reserve(size_t slot);
-  /// Makes `lane` current for its pool, after reserve(). The thread lets its seat go when it ends.
-  static void install(Lane& lane) noexcept;
+/// Makes `lane` current, after reserve_lane(). The thread lets go of its seat when it ends.
+void install_lane(Lane& lane) noexcept;
 
-  /// Calls `visit` with the handle of each pool, live or not, at which the thread has a seat.
-  static void for_each_pool(auto&& visit) {
-    for (size_t slot = 0; slot <= table_.mask; ++slot) {
-      if (const Seat* seat = table_.lanes[slot]->seat) visit(seat->pool());
-    }
-  }
-
- private:
-  struct Table {
-    Lane** lanes;
-    size_t mask;
-  };
-
-  static void leave_all(void* unused) noexcept;
-
-  static Lane no_lane_;
-  static Lane* no_lanes_[1];
-  // Initial-exec: any other model makes a shared library call into the loader at each access.
-  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Table table_{no_lanes_,
-                                                                                       0};
-};
+/// The calling thread's current lanes, of pools live and destroyed, with nulls between.
+std::span<Lane* const> current_lanes() noexcept;
 
 }  // namespace mpnd

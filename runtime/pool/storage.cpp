@@ -26,7 +26,7 @@ std::unique_lock<std::mutex> lock_pools() {
   return std::unique_lock(pools_mutex);
 }
 
-Storage::Storage(const Layout& layout, const mpnd_pool_attributes& attributes, size_t homes,
+Storage::Storage(const Layout& layout, const mpnd_pool_attributes& attributes,
                  const Settings& settings)
     : layout_(layout),
       objects_(attributes.memory != nullptr ? 0 : layout.bytes_for(layout.max_objects),
@@ -40,7 +40,7 @@ Storage::Storage(const Layout& layout, const mpnd_pool_attributes& attributes, s
       seed_(random_word()),
       purpose_(attributes.purpose != nullptr ? attributes.purpose : "unnamed") {
   addresses_ = {annotations_.range().data(), layout.stride};
-  generations_ = {words_.data<Generations::Word>(), layout.max_objects, homes};
+  generations_ = {words_.data<Generations::Word>(), layout.max_objects};
   if (wants_huge_pages(layout, settings)) objects_.prefer_huge_pages();
   const auto lock = lock_pools();
   next_ = std::exchange(first_storage, this);

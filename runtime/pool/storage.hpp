@@ -19,8 +19,7 @@ namespace mpnd {
 
 class Storage {
  public:
-  Storage(const Layout& layout, const mpnd_pool_attributes& attributes, size_t homes,
-          const Settings& settings);
+  Storage(const Layout& layout, const mpnd_pool_attributes& attributes, const Settings& settings);
   Storage(const Storage&) = delete;
   ~Storage();
 
@@ -43,7 +42,7 @@ class Storage {
 
   /// `index` is below the extent.
   [[nodiscard]] bool is_held(size_t index) const noexcept {
-    return generations_.is_held(generations_.word(index));
+    return Generations::is_held(generations_.word(index));
   }
   [[nodiscard]] bool is_live(uint64_t handle) const noexcept {
     return generations_.index_in(handle) < extent() && generations_.is_live(handle);

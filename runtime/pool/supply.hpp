@@ -40,7 +40,7 @@ class Supply {
   void enlist(Cache& cache) noexcept {
     Cache* first = caches_.load(std::memory_order_relaxed);
     do {
-      cache.next = first;
+      cache.next_ = first;
       // Release: pairs with the acquire in take_back(), and makes the cache visible.
     } while (!caches_.compare_exchange_weak(first, &cache, std::memory_order_release,
                                             std::memory_order_relaxed));
@@ -72,9 +72,11 @@ class Supply {
       const IndexSlot slot = index;
       give(home, {&slot, 1});
       announce();
-    } else if (Cache& cache = *own[size_t(home)]; !cache.push_one<Fence::kFull>(index)) {
-      finish_put(cache);
+      return;
     }
+    Cache& cache = *own[size_t(home)];
+    *cache.top() = index;
+    if (!cache.push<Fence::kFull>(1)) finish_put(cache);
   }
 
   /// Follows a push that returned false.
@@ -100,7 +102,7 @@ class Supply {
     for (Cache* next = caches_.load(std::memory_order_acquire); next != nullptr;) {
       std::pair<Cache*, uint64_t> claims[kClaimsPerFence];
       size_t count = 0;
-      for (; next != nullptr && count < kClaimsPerFence; next = next->next) {
+      for (; next != nullptr && count < kClaimsPerFence; next = next->next_) {
         if (const uint64_t claim = next->claim()) claims[count++] = {next, claim};
       }
       // If the kernel has begun to refuse, each owner honours the claim at its next call.
