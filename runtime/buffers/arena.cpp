@@ -13,6 +13,7 @@
 #include "numa/topology.hpp"
 #include "runtime/base/status.hpp"
 #include "runtime/buffers/after_fork.hpp"
+#include "runtime/pool/reservation.hpp"
 
 namespace mpnd {
 namespace {
@@ -179,7 +180,7 @@ ArenaChunk::~ArenaChunk() {
 }
 
 Extent::Extent(Arena& arena, size_t size)
-    : range(arena, size, size >= Arena::kHugePage ? Arena::kHugePage : Arena::kGranule),
+    : range(arena, size, size >= kHugePage ? kHugePage : Arena::kGranule),
       chunk(arena, range.bytes(), numa::Topology::system().current_node()) {}
 
 }  // namespace mpnd

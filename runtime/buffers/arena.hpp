@@ -24,7 +24,6 @@ class Arena {
  public:
   /// Ranges and chunks start at multiples of this offset. No page is larger.
   static constexpr size_t kGranule = 64 << 10;
-  static constexpr size_t kHugePage = 2 << 20;
 
   /// Raises if the arena cannot be made.
   static Arena& instance();

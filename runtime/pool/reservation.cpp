@@ -1,12 +1,9 @@
 #include "runtime/pool/reservation.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <algorithm>
-#include <cstdlib>
 
-#include "numa/sysfs.hpp"
 #include "runtime/base/status.hpp"
 #include "runtime/base/system.hpp"
 
@@ -46,10 +43,7 @@ void Reservation::prefer_huge_pages() const noexcept {
 
 size_t address_space_share() {
   constexpr size_t kShares = 8;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
-  const size_t pages = std::strtoull(numa::read_attribute("/proc/self/statm").c_str(), nullptr, 10);
-  return (limit.rlim_cur - std::min<size_t>(pages * page_size(), limit.rlim_cur)) / kShares;
+  return address_space_left() / kShares;
 }
 
 }  // namespace mpnd

@@ -43,7 +43,6 @@ struct Device {
   int deregistered = 0;
   int result = 0;
   std::span<std::byte> last;  ///< What a hook was last given.
-  std::byte last_seen{};      ///< The first byte of what was last deregistered, read by the hook.
 
   millpond::Registrar registrar{
       {.context = this,
@@ -60,7 +59,9 @@ struct Device {
              auto& self = *static_cast<Device*>(context);
              EXPECT_EQ(registration, base);
              self.last = {static_cast<std::byte*>(base), length};
-             self.last_seen = self.last.front();
+             if (Arena::offset_of(base, length)) {
+               EXPECT_GE(backed_bytes(), length) << "the pages went first";
+             }
              ++self.deregistered;
            }}};
 };

@@ -57,6 +57,7 @@ TEST(ArenaLimits, SizeThatWasAskedForFailsAndDoesNotShrink) {
 }
 
 TEST(ArenaLimits, NoDescriptorLeftIsNamed) {
+  if (kSanitized) GTEST_SKIP() << "UBSan needs descriptors of its own";
   with_new_arena([] {
     void* buffer = nullptr;
     limit(RLIMIT_NOFILE, 0);
