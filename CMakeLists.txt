@@ -26,6 +26,11 @@ target_include_directories(millpond_api INTERFACE include)
 millpond_layer(numa USES millpond_api PkgConfig::hwloc)
 millpond_layer(runtime USES millpond_numa fmt::fmt Threads::Threads)
 target_compile_definitions(millpond_runtime PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
+millpond_layer(transport USES millpond_runtime)
+millpond_layer(messaging USES millpond_transport)
+# One translation unit each, so that a message's path inlines across their files.
+set_target_properties(millpond_transport millpond_messaging PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 include(cmake/Libraries.cmake)
 

@@ -30,11 +30,29 @@ inline void full_fence() noexcept {
 #endif
 }
 
+/// Orders this thread's earlier loads and stores before its later stores.
+inline void release_fence() noexcept {
+#ifdef __SANITIZE_THREAD__
+  full_fence();
+#else
+  std::atomic_thread_fence(std::memory_order_release);
+#endif
+}
+
 /// The fast side of an asymmetric fence: costs nothing, and pairs with heavy_fence().
 inline void light_fence() noexcept { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
 /// Turns every light_fence() in `scope` into a full one. False if the kernel refuses.
 [[nodiscard]] inline bool heavy_fence(BarrierScope scope) noexcept { return barrier(scope); }
+
+/// One step of a spin.
+inline void relax_cpu() noexcept {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  asm volatile("isb");
+#endif
+}
 
 /// Called after losing a race, before trying again. The winner keeps the cache line for a run of
 /// operations, where it would otherwise cross between the cores for each. Waits for nobody.

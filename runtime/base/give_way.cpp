@@ -15,10 +15,8 @@ constexpr unsigned kMostPauses = 1024;
 constexpr unsigned kCalmPauses = 128;
 
 #ifdef __x86_64__
-void pause_once() noexcept { __builtin_ia32_pause(); }
 uint64_t ticks() noexcept { return __builtin_ia32_rdtsc(); }
 #else
-void pause_once() noexcept { asm volatile("isb"); }
 uint64_t ticks() noexcept {
   uint64_t count = 0;
   asm volatile("mrs %0, cntvct_el0" : "=r"(count));
@@ -33,7 +31,7 @@ void give_way() noexcept {
   constinit thread_local uint64_t calm_from = 0;
   const uint64_t start = ticks();
   pauses = start < calm_from ? std::min(4 * pauses, kMostPauses) : kFewestPauses;
-  for (unsigned count = 0; count < pauses; ++count) pause_once();
+  for (unsigned count = 0; count < pauses; ++count) relax_cpu();
   const uint64_t end = ticks();
   calm_from = end + (end - start) * kCalmPauses / pauses;
 }

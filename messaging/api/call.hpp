@@ -1,0 +1,95 @@
+// What every call on an endpoint does first.
+#pragma once
+
+#include "messaging/protocol/completion.hpp"
+#include "messaging/waiting/sleep.hpp"
+#include "runtime/base/handle_table.hpp"
+
+namespace mpnd {
+
+extern constinit HandleTable<Endpoint, mpnd_endpoint> endpoints;
+
+/// For fast paths: the endpoint, if the handle is good and it needs no lock.
+[[gnu::always_inline]] inline Endpoint* unshared(mpnd_endpoint handle) noexcept {
+  Endpoint* endpoint = endpoints.find(handle);
+  return endpoint != nullptr && !endpoint->sharing ? endpoint : nullptr;
+}
+
+/// The sole use of an endpoint.
+class Turn {
+ public:
+  explicit Turn(Endpoint& endpoint) : sharing_(endpoint.sharing.get()) {
+    if (sharing_ == nullptr) return;
+    sharing_->lock.lock();
+    sharing_->calls.store(sharing_->calls.load(std::memory_order_relaxed) + 1,
+                          std::memory_order_relaxed);
+    if (sharing_->asleep) kick(endpoint);
+  }
+  Turn(const Turn&) = delete;
+  ~Turn() {
+    if (sharing_ != nullptr) sharing_->lock.unlock();
+  }
+
+ private:
+  Sharing* sharing_;
+};
+
+/// Runs `body(endpoint)` as guarded() does.
+template <class Body>
+[[gnu::always_inline]] inline mpnd_status with_endpoint(mpnd_endpoint handle,
+                                                        Body&& body) noexcept {
+  return guarded([&]() __attribute__((always_inline)) {
+    Endpoint& endpoint = endpoints.at(handle, "endpoint");
+    const Turn turn(endpoint);
+    return body(endpoint);
+  });
+}
+
+[[gnu::always_inline]] inline bool is_memory(const void* buffer, size_t length) noexcept {
+  return (buffer != nullptr || length == 0) && length <= PTRDIFF_MAX;
+}
+
+inline void check_memory(const void* buffer, size_t length) {
+  if (is_memory(buffer, length)) return;
+  if (buffer == nullptr)
+    raise(MPND_ERR_ARGUMENT, "the buffer is null, but its length is {}", length);
+  raise(MPND_ERR_RANGE, "no buffer can have {} bytes", length);
+}
+
+/// An operation that the program asks for.
+struct Order {
+  mpnd_operation operation;
+  mpnd_peer peer;
+  uint64_t tag;
+  const void* buffer;
+  size_t length;
+  const mpnd_options* options;
+  mpnd_request* request;
+};
+
+/// Checks the order, and makes its request.
+Draft draft(Endpoint& endpoint, const Order& order);
+
+/// Says that the operation finished in the call.
+inline mpnd_status finished(mpnd_request* request) noexcept {
+  if (request != nullptr) *request = MPND_NO_REQUEST;
+  return MPND_OK;
+}
+
+/// Waits for an operation that the program is to collect, and collects it. If progress fails, so
+/// does the operation, unless it is too late to take it back.
+mpnd_status wait_for(Endpoint& endpoint, uint64_t handle, uint64_t timeout, mpnd_event* event);
+
+/// Completes the request with `status`, unless a message has matched it or it has left.
+bool take_back(Endpoint& endpoint, Request& request, mpnd_status status) noexcept;
+
+/// Writes a struct that starts with its size, as far as the caller's version of it goes.
+template <class Info>
+void write_info(Info* to, const Info& from) {
+  const size_t size = required(to, "info").size;
+  check_attributes(to, size, size);
+  std::memcpy(to, &from, std::min(size, sizeof from));
+  to->size = size;
+}
+
+}  // namespace mpnd

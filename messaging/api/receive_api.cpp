@@ -1,0 +1,164 @@
+#include <millpond/handover.h>
+#include <millpond/tagged.h>
+
+#include "messaging/api/call.hpp"
+#include "messaging/protocol/peers.hpp"
+#include "messaging/protocol/receive.hpp"
+#include "messaging/waiting/wait.hpp"
+
+namespace mpnd {
+namespace {
+
+/// Posts an ordinary receive, if nothing that has happened so far can concern it.
+[[gnu::always_inline]] inline Request* post_express(Endpoint& endpoint, mpnd_peer id, uint64_t tag,
+                                                    uint64_t ignore, void* buffer,
+                                                    size_t capacity) noexcept {
+  const Peer* peer = used_peer(endpoint, id);
+  if ((peer != nullptr ? peer->lost() : id != MPND_ANY_PEER) || !endpoint.unexpected.empty() ||
+      endpoint.closing || !is_memory(buffer, capacity)) [[unlikely]] {
+    return nullptr;
+  }
+  const auto slot = endpoint.requests.get();
+  if (slot.object == nullptr) [[unlikely]] {
+    return nullptr;
+  }
+  Request& receive = begin_request(slot, MPND_OP_RECEIVE, id, buffer, capacity);
+  receive.event.tag = tag;
+  post(endpoint, receive, Pattern::of(id, tag, ignore));
+  return &receive;
+}
+
+mpnd_status pending(Endpoint& endpoint, uint64_t handle, mpnd_request* request) noexcept {
+  if (request != nullptr) *request = handle;
+  if (!endpoint.ready.empty()) run_callbacks(endpoint);
+  return MPND_PENDING;
+}
+
+/// Starts a receive once `prepare(endpoint, request)` has said what kind it is.
+template <class Prepare>
+[[gnu::noinline]] mpnd_status irecv(mpnd_endpoint handle, const Order& order, uint64_t ignore,
+                                    Prepare prepare) noexcept {
+  return with_endpoint(handle, [&](Endpoint& endpoint) {
+    Draft receive = draft(endpoint, order);
+    prepare(endpoint, *receive);
+    const uint64_t request = receive->handle;
+    start_receive(endpoint, std::move(receive), Pattern::of(order.peer, order.tag, ignore));
+    return pending(endpoint, request, order.request);
+  });
+}
+
+void require_event(const Request& receive, const char* call) {
+  const bool heard = receive.has(Request::kHeard) && (receive.flags & MPND_ERRORS_ONLY) == 0 &&
+                     (receive.listeners.queue != nullptr || receive.listeners.callback != nullptr);
+  if (!heard && (receive.has(Request::kDetached) || receive.has(Request::kMulti))) {
+    raise(MPND_ERR_ARGUMENT, "{} tells its result in an event, which nothing here would get", call);
+  }
+}
+
+}  // namespace
+}  // namespace mpnd
+
+using namespace mpnd;
+
+mpnd_status mpnd_recv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
+                      void* buffer, size_t capacity, mpnd_event* event) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    refuse_in_callback(self);
+    mpnd_request request = MPND_NO_REQUEST;
+    if (const Request* posted = post_express(self, peer, tag, ignore, buffer, capacity)) {
+      request = posted->handle;
+    } else {
+      Draft receive =
+          draft(self, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, nullptr, &request});
+      request = receive->handle;
+      start_receive(self, std::move(receive), Pattern::of(peer, tag, ignore));
+    }
+    return wait_for(self, request, MPND_FOREVER, event);
+  });
+}
+
+mpnd_status mpnd_irecv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
+                       void* buffer, size_t capacity, const mpnd_options* options,
+                       mpnd_request* request) {
+  if (Endpoint* self = unshared(endpoint); self != nullptr && options == nullptr && request) {
+    if (const Request* posted = post_express(*self, peer, tag, ignore, buffer, capacity)) {
+      *request = posted->handle;
+      return MPND_PENDING;
+    }
+  }
+  return irecv(endpoint, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, options, request}, ignore,
+               [](Endpoint&, Request&) {});
+}
+
+mpnd_status mpnd_irecvv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
+                        const iovec* segments, size_t count, const mpnd_options* options,
+                        mpnd_request* request) {
+  return irecv(
+      endpoint, {MPND_OP_RECEIVE, peer, tag, nullptr, 0, options, request}, ignore,
+      [&](Endpoint& self, Request& receive) { use_segments(self, receive, segments, count); });
+}
+
+mpnd_status mpnd_irecv_multi(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
+                             void* buffer, size_t capacity, size_t least_free,
+                             const mpnd_options* options, mpnd_request* request) {
+  return irecv(endpoint, {MPND_OP_MULTI_RECEIVE, peer, tag, buffer, capacity, options, request},
+               ignore, [&](Endpoint&, Request& receive) {
+                 receive.traits |= Request::kMulti;
+                 require_event(receive, "mpnd_irecv_multi");
+                 receive.extras().least_free = least_free;
+                 receive.event.length = 0;
+               });
+}
+
+mpnd_status mpnd_take(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
+                      const mpnd_options* options, mpnd_request* request) {
+  return irecv(endpoint, {MPND_OP_RECEIVE, peer, tag, nullptr, 0, options, request}, ignore,
+               [](Endpoint&, Request& receive) {
+                 receive.traits |= Request::kTake;
+                 require_event(receive, "mpnd_take");
+               });
+}
+
+mpnd_status mpnd_release(mpnd_endpoint endpoint, void* buffer) {
+  return guarded([&] { return endpoints.at(endpoint, "endpoint").taken.release(buffer); });
+}
+
+mpnd_status mpnd_probe(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
+                       uint64_t timeout, mpnd_event* event, mpnd_message* claimed) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    const Peer* from = peer != MPND_ANY_PEER ? &peer_at(self, peer) : nullptr;
+    const Pattern pattern = Pattern::of(peer, tag, ignore);
+    Message* message = nullptr;
+    const auto decided = [&] {
+      message = static_cast<Message*>(self.unexpected.find(pattern));
+      return message != nullptr || (from != nullptr && from->lost());
+    };
+    if (!wait(self, timeout, decided)) return fail(MPND_ERR_TIMEOUT, "no such message has come");
+    if (message == nullptr) raise_lost(*from);
+    if (event != nullptr) {
+      *event = {.operation = MPND_OP_RECEIVE};
+      describe(*event, message->peer, message->arrival);
+    }
+    if (claimed != nullptr) {
+      claim(self, *message);
+      *claimed = message->handle;
+    }
+    return MPND_OK;
+  });
+}
+
+mpnd_status mpnd_irecv_claimed(mpnd_endpoint endpoint, mpnd_message message, void* buffer,
+                               size_t capacity, const mpnd_options* options,
+                               mpnd_request* request) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    Message* found = self.messages.find(message);
+    if (found == nullptr || !found->claimed) {
+      raise(MPND_ERR_HANDLE, "the message {:#x} is stale or invented; receive each once", message);
+    }
+    Draft receive =
+        draft(self, {MPND_OP_RECEIVE, found->peer, found->tag, buffer, capacity, options, request});
+    const uint64_t handle = receive->handle;
+    receive_claimed(self, std::move(receive), *found);
+    return pending(self, handle, request);
+  });
+}

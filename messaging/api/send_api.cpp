@@ -1,0 +1,138 @@
+#include <millpond/handover.h>
+#include <millpond/tagged.h>
+
+#include "messaging/api/call.hpp"
+#include "messaging/protocol/handover.hpp"
+#include "messaging/protocol/outbox.hpp"
+#include "messaging/protocol/peers.hpp"
+#include "messaging/waiting/wait.hpp"
+
+namespace mpnd {
+namespace {
+
+/// Does the whole of a send that can go straight into a local peer's ring.
+template <class Header>
+[[gnu::always_inline]] inline bool sent_express(Endpoint* endpoint, mpnd_peer id,
+                                                const Header& header, const void* buffer,
+                                                size_t length) noexcept {
+  Peer* peer = endpoint != nullptr ? used_peer(*endpoint, id) : nullptr;
+  if (peer == nullptr || (buffer == nullptr && length != 0) ||
+      !send_express(*peer, header, bytes_at(buffer, length))) [[unlikely]] {
+    return false;
+  }
+  endpoint->statistics.count_sent(length);
+  return true;
+}
+
+/// Tries the express way for a request that asks for nothing that rules it out.
+bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
+  const mpnd_event& event = send.event;
+  if ((send.flags & (MPND_SYNCHRONOUS | MPND_DELIVERED | MPND_MORE)) != 0 ||
+      send.has(Request::kScattered)) {
+    return false;
+  }
+  return event.flags != 0
+             ? sent_express(&endpoint, event.peer, EagerData{event.tag, event.data}, event.buffer,
+                            event.length)
+             : sent_express(&endpoint, event.peer, Eager{event.tag}, event.buffer, event.length);
+}
+
+mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request* request) {
+  Request& send = draft.keep();
+  const uint64_t handle = send.handle;
+  sent_express(endpoint, send) ? complete(endpoint, send, MPND_OK) : submit(endpoint, peer, send);
+  return hand_out(endpoint, handle, request);
+}
+
+[[gnu::noinline]] mpnd_status isend_slowly(mpnd_endpoint handle, const Order& order) noexcept {
+  return with_endpoint(handle, [&](Endpoint& endpoint) {
+    Peer& peer = willing_peer(endpoint, order.peer);
+    return start_send(endpoint, peer, draft(endpoint, order), order.request);
+  });
+}
+
+[[gnu::noinline]] mpnd_status send_slowly(mpnd_endpoint handle, mpnd_peer id, uint64_t tag,
+                                          const void* buffer, size_t length) noexcept {
+  return with_endpoint(handle, [&](Endpoint& endpoint) {
+    Peer& peer = live_peer(endpoint, id);
+    mpnd_request request = MPND_NO_REQUEST;
+    const Order order{MPND_OP_SEND, id, tag, buffer, length, nullptr, &request};
+    Draft send = draft(endpoint, order);
+    if (sent_express(endpoint, *send)) return MPND_OK;
+    refuse_in_callback(endpoint);
+    const mpnd_status status = start_send(endpoint, peer, std::move(send), &request);
+    return status == MPND_PENDING ? wait_for(endpoint, request, MPND_FOREVER, nullptr) : status;
+  });
+}
+
+[[gnu::noinline]] mpnd_status inject_slowly(mpnd_endpoint handle, mpnd_peer id, uint64_t tag,
+                                            const void* buffer, size_t length,
+                                            const uint64_t* data) noexcept {
+  return with_endpoint(handle, [&](Endpoint& endpoint) {
+    check_memory(buffer, length);
+    if (length > MPND_INJECT_MAX) {
+      raise(MPND_ERR_LIMIT, "{} bytes exceed MPND_INJECT_MAX, {}; use a send", length,
+            MPND_INJECT_MAX);
+    }
+    Peer& peer = live_peer(endpoint, id);
+    const EagerData header{tag, data != nullptr ? *data : 0};
+    if (peer.pressure == Pressure::kFull ||
+        !send_now(endpoint, peer, data != nullptr ? EagerData::kKind : Eager::kKind,
+                  bytes_at(&header, data != nullptr ? sizeof(EagerData) : sizeof(Eager)),
+                  bytes_at(buffer, length))) {
+      return fail(MPND_ERR_RETRY, "the peer has no room for now; make progress and try again");
+    }
+    endpoint.statistics.count_sent(length);
+    return MPND_OK;
+  });
+}
+
+}  // namespace
+}  // namespace mpnd
+
+using namespace mpnd;
+
+mpnd_status mpnd_send(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const void* buffer,
+                      size_t length) {
+  if (sent_express(unshared(endpoint), peer, Eager{tag}, buffer, length)) return MPND_OK;
+  return send_slowly(endpoint, peer, tag, buffer, length);
+}
+
+mpnd_status mpnd_isend(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const void* buffer,
+                       size_t length, const mpnd_options* options, mpnd_request* request) {
+  if (options == nullptr && sent_express(unshared(endpoint), peer, Eager{tag}, buffer, length)) {
+    return finished(request);
+  }
+  return isend_slowly(endpoint, {MPND_OP_SEND, peer, tag, buffer, length, options, request});
+}
+
+mpnd_status mpnd_isendv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const iovec* segments,
+                        size_t count, const mpnd_options* options, mpnd_request* request) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    Peer& to = willing_peer(self, peer);
+    Draft send = draft(self, {MPND_OP_SEND, peer, tag, nullptr, 0, options, request});
+    use_segments(self, *send, segments, count);
+    return start_send(self, to, std::move(send), request);
+  });
+}
+
+mpnd_status mpnd_inject(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const void* buffer,
+                        size_t length, const uint64_t* data) {
+  Endpoint* self = unshared(endpoint);
+  if (data != nullptr ? sent_express(self, peer, EagerData{tag, *data}, buffer, length)
+                      : sent_express(self, peer, Eager{tag}, buffer, length)) {
+    return MPND_OK;
+  }
+  return inject_slowly(endpoint, peer, tag, buffer, length, data);
+}
+
+mpnd_status mpnd_give(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, void* buffer,
+                      size_t length, const mpnd_options* options, mpnd_request* request) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    Peer& to = willing_peer(self, peer);
+    Draft send = draft(self, {MPND_OP_SEND, peer, tag, buffer, length, options, request});
+    const uint64_t handle = send->handle;
+    give(self, to, std::move(send));
+    return hand_out(self, handle, request);
+  });
+}

@@ -1,0 +1,55 @@
+// Moving bytes that may be unaligned, or that a peer may be changing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace mpnd {
+
+using Bytes = std::span<const std::byte>;
+
+inline Bytes bytes_at(const void* start, size_t length) noexcept {
+  return {static_cast<const std::byte*>(start), length};
+}
+
+template <class T>
+[[gnu::always_inline]] inline T load(const void* from) noexcept {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+/// Returns the address after the value.
+template <class T>
+[[gnu::always_inline]] inline std::byte* store(std::byte* to, const T& value) noexcept {
+  std::memcpy(to, &value, sizeof value);
+  return to + sizeof value;
+}
+
+/// As memcpy, but with no call for what fits in a cell, and null is fine for no bytes.
+[[gnu::always_inline]] inline void copy_bytes(void* destination, Bytes from) noexcept {
+  auto* to = static_cast<std::byte*>(destination);
+  const size_t size = from.size();
+  const auto both_ends = [&](size_t unit) {
+    std::memcpy(to, from.data(), unit);
+    std::memcpy(to + size - unit, from.data() + size - unit, unit);
+  };
+  if (size - 8 <= 8) [[likely]] {
+    both_ends(8);
+  } else if (size > 64) {
+    std::memcpy(to, from.data(), size);
+  } else if (size > 32) {
+    both_ends(32);
+  } else if (size > 16) {
+    both_ends(16);
+  } else if (size >= 4) {
+    both_ends(4);
+  } else if (size > 0) {
+    both_ends(1);
+    to[size / 2] = from[size / 2];
+  }
+}
+
+}  // namespace mpnd

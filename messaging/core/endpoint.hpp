@@ -1,0 +1,117 @@
+// An endpoint's state. The files of protocol/ and waiting/ each work on their own part of it.
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "messaging/core/peer.hpp"
+#include "messaging/core/sharing.hpp"
+#include "messaging/core/statistics.hpp"
+#include "messaging/core/taken.hpp"
+#include "messaging/matching/unexpected.hpp"
+#include "runtime/pool/owned_pool.hpp"
+#include "runtime/region/region.hpp"
+#include "transport/shm/shm_transport.hpp"
+
+namespace mpnd {
+
+/// A tagged message as it arrives.
+struct Arrival {
+  uint64_t tag;
+  uint64_t data;
+  uint64_t length;
+  Origin origin;
+};
+
+/// One that no receive has matched yet.
+struct Message : Unexpected {
+  static constexpr size_t kSmall = 64;
+
+  [[nodiscard]] const std::byte* payload() const noexcept {
+    return buffer != nullptr ? buffer : small.data();
+  }
+
+  bool claimed;
+  uint64_t handle;
+  Arrival arrival;
+  std::byte* buffer;  ///< A message buffer, for a payload that is here and is not small.
+  std::array<std::byte, kSmall> small;
+};
+
+/// A region that peers may reach.
+struct Exposure {
+  RegionRef region;
+  uint64_t rights;
+  mpnd_counter* writes;
+  size_t uses = 0;  ///< Transfers under way.
+  std::unordered_set<mpnd_peer> granted;
+  /// The word that peers that have mapped the region look at. It also keeps the region alive.
+  std::shared_ptr<Atomic<uint32_t>> open;
+};
+
+struct Handler {
+  mpnd_handler function = nullptr;
+  void* context = nullptr;
+};
+
+/// Who else wants this thread's CPU, which decides how it should wait.
+struct Company {
+  bool crowded = false;     ///< Other waiters do: give way at once.
+  uint64_t busy_until = 0;  ///< A thread that keeps the CPU does: sleep, for a waker has priority.
+};
+
+struct Endpoint final : LinkOwner {
+  Endpoint(const Settings& endpoint_settings, bool shared);
+  Endpoint(const Endpoint&) = delete;
+  ~Endpoint();
+
+  void adopt(const Address& peer_address, std::unique_ptr<Link> link) override;
+  void lose(Link& link, mpnd_status status, const std::string& reason) override;
+
+  std::unique_ptr<Sharing> sharing;  ///< Null if one thread at a time uses the endpoint.
+  OwnedPool<Request> requests;
+  PostedQueue posted;
+  Statistics statistics;
+  List<Peer> busy;         ///< Those with something to send, or a transfer to watch.
+  List<Request> ready;     ///< Done, but for their callbacks.
+  unsigned callbacks = 0;  ///< How many of the program's functions are running.
+  unsigned busy_rounds = 0;
+  uint64_t work = 0;       ///< All that progress has ever found.
+  uint64_t last_tick = 0;  ///< By the coarse clock. 0 asks for a tick.
+  uint64_t last_silence_check = 0;
+  bool closing = false;
+
+  const Settings settings;
+  const Address address = Address::fresh();
+  mpnd_endpoint handle = nullptr;
+  std::optional<shm::ShmTransport> shm;
+
+  std::vector<std::unique_ptr<Peer>> peers;         ///< By number. Null until first used.
+  std::vector<Address> addresses;                   ///< By number.
+  std::unordered_map<uint64_t, mpnd_peer> numbers;  ///< By name.
+  std::vector<Peer*> used;                          ///< All that are not null.
+  std::vector<Peer*> throttled;                     ///< Told of pressure.
+  std::vector<Peer*> accessed;                      ///< May have one-sided operations to flush.
+
+  OwnedPool<Message> messages;
+  UnexpectedQueue unexpected;
+  bool warned_full = false;
+  std::pmr::unsynchronized_pool_resource heap;
+  TakenBuffers taken;
+
+  std::array<Handler, MPND_HANDLERS> handlers;
+  const mpnd_active* may_reply = nullptr;
+  std::unordered_map<uint64_t, Exposure> exposures;  ///< By key.
+
+  Company company;
+  Descriptor kick;     ///< Wakes the thread that sleeps for a shared endpoint.
+  Descriptor outside;  ///< What the program polls. Made on demand, with...
+  Descriptor alarm;    ///< ...the timer that ends its naps.
+  bool armed_outside = false;
+};
+
+}  // namespace mpnd

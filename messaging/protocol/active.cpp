@@ -1,0 +1,43 @@
+#include "messaging/protocol/active.hpp"
+
+#include "messaging/protocol/handover.hpp"
+#include "messaging/protocol/outbox.hpp"
+#include "messaging/protocol/transfer.hpp"
+
+namespace mpnd {
+
+mpnd_status run_handler(Endpoint& endpoint, Peer& peer, uint32_t id, uint64_t argument,
+                        Bytes payload, bool may_reply) noexcept {
+  if (endpoint.closing) return MPND_ERR_PEER_LOST;
+  if (id >= MPND_HANDLERS || endpoint.handlers[id].function == nullptr) return MPND_ERR_HANDLER;
+  const Handler handler = endpoint.handlers[id];
+  const mpnd_active message{endpoint.handle, peer.id, argument, payload.data(), payload.size()};
+  endpoint.statistics.count_received(payload.size());
+  endpoint.may_reply = may_reply ? &message : nullptr;
+  call_program(endpoint, [&] { handler.function(&message, handler.context); });
+  endpoint.may_reply = nullptr;
+  return MPND_OK;
+}
+
+void arrive_active(Endpoint& endpoint, Peer& peer, const Parcel& parcel, Bytes payload) noexcept {
+  const bool reply = (parcel.flags & Envelope::kReply) != 0;
+  const mpnd_status status =
+      run_handler(endpoint, peer, parcel.handler, parcel.tag, payload, !reply);
+  if (parcel.handle != 0) answer(endpoint, peer, Done{parcel.handle, status});
+  if (reply && status == MPND_ERR_HANDLER) {
+    log(LogLevel::kWarn, "dropped a reply from peer {}: set handler {} before sending", peer.id,
+        parcel.handler);
+  }
+}
+
+void arrive_active(Endpoint& endpoint, Peer& peer, const Offer& offer) {
+  if (offer.length > MPND_ACTIVE_MAX) raise(MPND_ERR_PROTOCOL, "its active message is too long");
+  Draft request(endpoint,
+                new_inner_request(endpoint, MPND_OP_ACTIVE, peer.id, nullptr, offer.length));
+  request->event.buffer = request->extras().owned = required_buffer(offer.length);
+  request->event.tag = offer.tag;
+  request->extras().handler = offer.handler;
+  start_transfer(endpoint, peer, request.keep(), {offer.handle, offer.place});
+}
+
+}  // namespace mpnd

@@ -1,0 +1,28 @@
+// Flow control. Each ordered frame costs its sender credit, which the receiver returns as it reads,
+// together with word of how much memory it has left for unexpected messages.
+#pragma once
+
+#include "messaging/core/endpoint.hpp"
+
+namespace mpnd {
+
+/// More than a frame with that much payload can cost its receiver in headers.
+constexpr uint64_t cost_of(size_t payload) { return payload + 256; }
+
+void return_credit(Endpoint& endpoint, Peer& peer) noexcept;
+
+/// Call once an ordered frame has been dealt with.
+[[gnu::always_inline]] inline void owe_credit(Endpoint& endpoint, Peer& peer,
+                                              size_t payload) noexcept {
+  peer.owed += cost_of(payload);
+  if (peer.owed >= kWindow / 4) [[unlikely]] {
+    return_credit(endpoint, peer);
+  }
+}
+
+/// Tells the throttled peers if there is more room than they last heard.
+void ease_pressure(Endpoint& endpoint) noexcept;
+
+void on_frame(Endpoint& endpoint, Peer& peer, const Credit& credit, Bytes);
+
+}  // namespace mpnd

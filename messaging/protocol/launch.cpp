@@ -1,0 +1,188 @@
+#include "messaging/protocol/launch.hpp"
+
+#include "messaging/protocol/completion.hpp"
+#include "messaging/protocol/credit.hpp"
+#include "runtime/buffers/arena.hpp"
+
+namespace mpnd {
+namespace {
+
+/// From this size, one copy out of a pooled buffer beats two through the ring.
+constexpr size_t kMappedFrom = 8 << 10;
+/// Longer messages gain nothing by sharing a frame.
+constexpr size_t kLongestBatched = 256;
+
+constexpr unsigned kAnswered = MPND_SYNCHRONOUS | MPND_DELIVERED;
+
+Envelope envelope_of(Request& request) noexcept {
+  const mpnd_event& event = request.event;
+  Envelope envelope{request.handle, event.tag, event.data, 0, event.operation, 0};
+  if (event.operation == MPND_OP_ACTIVE) envelope.handler = request.extras().handler;
+  if ((event.flags & MPND_EVENT_DATA) != 0) envelope.flags |= Envelope::kHasData;
+  const bool loan = request.has(Request::kLoan);
+  if (loan) envelope.flags |= Envelope::kLoan;
+  // Like any offer, a loan counts as delivered only once it is matched.
+  if ((request.flags & (loan ? kAnswered : unsigned{MPND_SYNCHRONOUS})) != 0) {
+    envelope.flags |= Envelope::kSynchronous;
+  }
+  return envelope;
+}
+
+bool wants_answer(const Peer& peer, Request& request) noexcept {
+  const uint8_t operation = request.event.operation;
+  return (request.flags & kAnswered) != 0 || operation == MPND_OP_PUT ||
+         (operation == MPND_OP_ACTIVE && !peer.handlers[request.extras().handler]);
+}
+
+bool keeps_payload(const Peer& peer, const Request& request) noexcept {
+  const size_t length = request.capacity;
+  if (length > peer.link->traits.eager_max || request.has(Request::kLoan)) return true;
+  if (request.event.operation != MPND_OP_SEND) return false;
+  return peer.pressure != Pressure::kNone ||
+         (length >= kMappedFrom && peer.local != nullptr && !request.has(Request::kScattered) &&
+          Arena::offset_of(request.event.buffer, length));
+}
+
+bool is_eager(const Request& request) noexcept {
+  return request.event.operation == MPND_OP_SEND && (request.flags & kAnswered) == 0;
+}
+
+size_t eager_size(const Request& request) noexcept {
+  return (request.event.flags != 0 ? sizeof(EagerData) : sizeof(Eager)) + request.capacity;
+}
+
+FrameKind write_eager(std::byte* frame, Request& request) noexcept {
+  const mpnd_event& event = request.event;
+  const bool with_data = event.flags != 0;
+  std::byte* payload =
+      with_data ? store(frame, EagerData{event.tag, event.data}) : store(frame, Eager{event.tag});
+  request.read(0, {payload, request.capacity});
+  return with_data ? EagerData::kKind : Eager::kKind;
+}
+
+/// Accounts for the first of the backlog, whose frame had `payload` bytes.
+void leave(Endpoint& endpoint, Peer& peer, size_t payload, bool answered) noexcept {
+  Request& request = peer.backlog.front();
+  request.unlink();
+  peer.credit -= cost_of(payload);
+  if (request.has(Request::kOneSided)) {
+    request.traits |= Request::kLaunched;
+    ++peer.in_flight;
+  } else {
+    endpoint.statistics.count_sent(request.capacity);
+  }
+  if (!answered) return complete(endpoint, request, MPND_OK);
+  request.state = Request::State::kAwaiting;
+  peer.awaiting.push_back(request);
+  if (request.has(Request::kLoan) && (request.flags & kAnswered) == 0) {
+    leave_parent(endpoint, request, MPND_OK);
+  }
+}
+
+/// False if fewer than two sends can share a frame, or there is no room for it.
+bool launch_batch(Endpoint& endpoint, Peer& peer) noexcept {
+  size_t count = 0;
+  size_t size = 0;
+  uint64_t cost = 0;
+  for (const Request& request : peer.backlog) {
+    if (!is_eager(request) || request.capacity > kLongestBatched || keeps_payload(peer, request)) {
+      break;
+    }
+    const size_t space = Packed::space_for(eager_size(request));
+    cost += cost_of(request.capacity);
+    if (size + space > peer.link->traits.batch_max || cost > peer.credit) break;
+    size += space;
+    ++count;
+  }
+  const std::span frame = count > 1 ? peer.link->reserve(size) : std::span<std::byte>();
+  if (frame.data() == nullptr) return false;
+  size_t used = 0;
+  for (; count > 0; --count) {
+    Request& request = peer.backlog.front();
+    const auto packed_size = static_cast<uint32_t>(eager_size(request));
+    if (used + Packed::space_for(packed_size) > frame.size()) break;
+    store(&frame[used], Packed{write_eager(&frame[used] + sizeof(Packed), request), packed_size});
+    used += Packed::space_for(packed_size);
+    leave(endpoint, peer, request.capacity, false);
+  }
+  peer.link->commit(kBatchFrame, used);
+  ++endpoint.statistics.batches_sent;
+  return true;
+}
+
+bool launch_message(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
+  Link& link = *peer.link;
+  const size_t length = request.capacity;
+  const bool keeps = keeps_payload(peer, request);
+  const bool eager = is_eager(request);
+  const size_t size = keeps ? sizeof(Offer) : eager ? eager_size(request) : sizeof(Parcel) + length;
+  if (peer.credit < cost_of(keeps ? 0 : length)) return false;
+  const std::span frame = link.reserve(size);
+  if (frame.data() == nullptr) return false;
+
+  if (keeps || frame.size() < size) {
+    store(frame.data(), offer_of(link, request));
+    link.commit(Offer::kKind, sizeof(Offer));
+    ++endpoint.statistics.offers_sent;
+    if (request.event.operation == MPND_OP_ACTIVE) peer.long_active = &request;
+    leave(endpoint, peer, 0, true);
+  } else if (eager) {
+    link.commit(write_eager(frame.data(), request), size);
+    leave(endpoint, peer, length, false);
+  } else {
+    Parcel parcel{envelope_of(request)};
+    if (!wants_answer(peer, request)) parcel.handle = 0;
+    request.read(0, {store(frame.data(), parcel), length});
+    link.commit(Parcel::kKind, size);
+    leave(endpoint, peer, length, parcel.handle != 0);
+  }
+  return true;
+}
+
+/// The bytes that its answer brings are charged for, so that answers cannot pile up.
+bool launch_question(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes question) noexcept {
+  const size_t fetched = std::min(peer.backlog.front().capacity, kLongestFetched);
+  if (peer.credit < cost_of(fetched)) return false;
+  const std::span frame = peer.link->reserve(question.size());
+  if (frame.data() == nullptr) return false;
+  copy_bytes(frame.data(), question);
+  peer.link->commit(kind, question.size());
+  leave(endpoint, peer, fetched, true);
+  return true;
+}
+
+}  // namespace
+
+Offer offer_of(const Link& link, Request& request) noexcept {
+  request.traits |= Request::kOffered;
+  const Place place = request.has(Request::kScattered)
+                          ? Place{}
+                          : link.describe(bytes_at(request.event.buffer, request.capacity));
+  return {envelope_of(request), request.capacity, place};
+}
+
+bool launch(Endpoint& endpoint, Peer& peer) noexcept {
+  Request& request = peer.backlog.front();
+  switch (request.event.operation) {
+    case MPND_OP_GET: {
+      const Get get{request.handle, request.event.tag, request.event.data, request.capacity};
+      return launch_question(endpoint, peer, Get::kKind, bytes_at(&get, sizeof get));
+    }
+    case MPND_OP_ATOMIC:
+      return launch_question(endpoint, peer, Update::kKind,
+                             {request.extras().owned, request.extras().owned_size});
+    case MPND_OP_FLUSH:
+    case kFence:
+      if (peer.in_flight > 0) return false;
+      request.unlink();
+      complete(
+          endpoint, request,
+          request.event.operation == kFence ? MPND_OK : std::exchange(peer.unreported, MPND_OK));
+      return true;
+    default:
+      return (request.next != request.previous && launch_batch(endpoint, peer)) ||
+             launch_message(endpoint, peer, request);
+  }
+}
+
+}  // namespace mpnd

@@ -1,0 +1,110 @@
+#include "messaging/waiting/sleep.hpp"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include "messaging/core/clock.hpp"
+#include "messaging/protocol/completion.hpp"
+#include "messaging/waiting/progress.hpp"
+
+namespace mpnd {
+namespace {
+
+constexpr uint64_t kFirstNap = kMillisecond;
+/// Where no wake-up can be relied on, this bounds the delay and costs a thousandth of a CPU.
+constexpr uint64_t kLaterNap = 20 * kMillisecond;
+
+/// Returns how long a sleep may last: 0 if there was work, or may be.
+uint64_t arm(Endpoint& endpoint, bool thorough) {
+  // A tick empties the descriptor, which it must not do once peers may be waking us through it.
+  endpoint.last_tick = 0;
+  if (progress(endpoint) > 0 || rescue_all(endpoint) > 0) return 0;
+  const Rest rest = endpoint.shm->arm(thorough);
+  // Room that peers made before they could see our request for a wake-up must be found now.
+  if (rest == Rest::kNone || rescue_all(endpoint) > 0) return 0;
+  uint64_t longest = rest == Rest::kSleep ? MPND_FOREVER : thorough ? kLaterNap : kFirstNap;
+  if (const uint64_t timeout = endpoint.settings.peer_timeout_ns) {
+    longest = std::min(longest, std::max(timeout / 8, kMillisecond));
+  }
+  return longest;
+}
+
+void doze(const Endpoint& endpoint, uint64_t longest) noexcept {
+  std::array<pollfd, 2> watched{
+      {{endpoint.shm->descriptor(), POLLIN, 0}, {endpoint.kick.get(), POLLIN, 0}}};
+  const timespec timeout = to_timespec(longest);
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+}
+
+void doze_for_all(Endpoint& endpoint, Sharing& sharing, uint64_t longest) noexcept {
+  sharing.asleep = true;
+  sharing.lock.unlock();
+  doze(endpoint, longest);
+  sharing.lock.lock();
+  sharing.asleep = false;
+  eventfd_t ignored = 0;
+  if (std::exchange(sharing.kicked, false)) eventfd_read(endpoint.kick.get(), &ignored);
+  sharing.woken.notify_all();
+}
+
+void set_alarm(const Endpoint& endpoint, uint64_t delay) noexcept {
+  const itimerspec once{.it_value = to_timespec(delay == MPND_FOREVER ? 0 : delay)};
+  timerfd_settime(endpoint.alarm.get(), 0, &once, nullptr);
+}
+
+}  // namespace
+
+void sleep(Endpoint& endpoint, uint64_t longest, bool thorough) {
+  Sharing* sharing = endpoint.sharing.get();
+  if (sharing != nullptr && sharing->asleep) {
+    sharing->woken.wait_for(sharing->lock, std::chrono::nanoseconds(std::min(longest, kSecond)));
+    return;
+  }
+  longest = std::min(longest, arm(endpoint, thorough));
+  if (longest > 0) {
+    ++endpoint.statistics.sleeps;
+    sharing != nullptr ? doze_for_all(endpoint, *sharing, longest) : doze(endpoint, longest);
+    endpoint.last_tick = 0;
+  }
+  endpoint.shm->disarm();
+}
+
+void kick(Endpoint& endpoint) noexcept {
+  if (!std::exchange(endpoint.sharing->kicked, true)) eventfd_write(endpoint.kick.get(), 1);
+}
+
+int outside_descriptor(Endpoint& endpoint) {
+  if (endpoint.outside) return endpoint.outside.get();
+  Descriptor outside(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
+  endpoint.alarm = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create"};
+  for (const int descriptor : {endpoint.shm->descriptor(), endpoint.alarm.get()}) {
+    epoll_event event{.events = EPOLLIN};
+    if (epoll_ctl(outside.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) raise_errno("epoll_ctl");
+  }
+  endpoint.outside = std::move(outside);
+  return endpoint.outside.get();
+}
+
+bool arm_outside(Endpoint& endpoint) {
+  outside_descriptor(endpoint);
+  const uint64_t longest = arm(endpoint, true);
+  if (longest == 0) {
+    endpoint.shm->disarm();
+    return false;
+  }
+  set_alarm(endpoint, longest);
+  endpoint.armed_outside = true;
+  endpoint.last_tick = 0;
+  return true;
+}
+
+void disarm_outside(Endpoint& endpoint) noexcept {
+  endpoint.armed_outside = false;
+  endpoint.shm->disarm();
+  // Another thread may be about to do the work that the one on the descriptor is waiting for.
+  if (endpoint.sharing) set_alarm(endpoint, 1);
+}
+
+}  // namespace mpnd

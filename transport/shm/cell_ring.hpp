@@ -1,0 +1,134 @@
+// A ring of cache-line cells from one writer to one reader, in memory that both have mapped.
+//
+// A frame starts with a word that holds its position, size and kind, so a small frame is one line,
+// and the reader polls nothing else. A long one runs on over the next cells, words and all. Rather
+// than wrap, it runs into slack after the last cell.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/base/atomics.hpp"
+
+namespace mpnd::shm {
+
+struct alignas(kCacheLine) Cell {
+  Atomic<uint64_t> word;
+  std::byte bytes[kCacheLine - sizeof(uint64_t)];
+};
+
+struct FrameWord {
+  static constexpr uint32_t cells_for(size_t size) {
+    return static_cast<uint32_t>((sizeof(uint64_t) + size + kCacheLine - 1) / kCacheLine);
+  }
+  static constexpr FrameWord make(uint32_t position, uint8_t kind, size_t size) {
+    return {uint64_t{size} << 40 | uint64_t{kind} << 32 | uint32_t{position + 1}};
+  }
+
+  [[nodiscard]] constexpr bool is_at(uint32_t position) const {
+    return static_cast<uint32_t>(bits) == position + 1;
+  }
+  [[nodiscard]] constexpr uint8_t kind() const { return static_cast<uint8_t>(bits >> 32); }
+  [[nodiscard]] constexpr size_t size() const { return bits >> 40; }
+
+  uint64_t bits;
+};
+
+/// Positions count cells, and wrap.
+struct RingView {
+  [[nodiscard]] Cell& at(uint32_t position) const { return cells[position & (count - 1)]; }
+
+  Cell* cells = nullptr;
+  uint32_t count = 0;  ///< A power of two.
+  Atomic<uint32_t>* consumed = nullptr;
+};
+
+class RingWriter {
+ public:
+  /// It has no room until the first refresh().
+  explicit RingWriter(RingView ring, uint32_t start = 0)
+      : ring_(ring), head_(start), limit_(start) {}
+
+  /// The first cell of the next frame, or null if the ring was too full at the last refresh().
+  [[nodiscard]] Cell* reserve(size_t size) const noexcept {
+    return FrameWord::cells_for(size) <= limit_ - head_ ? &ring_.at(head_) : nullptr;
+  }
+
+  /// Publishes the frame last reserved.
+  void commit(uint8_t kind, size_t size) noexcept {
+    const uint32_t next = head_ + FrameWord::cells_for(size);
+    // Old payload where the reader will look next must not pass for a frame's word.
+    Atomic<uint64_t>& following = ring_.at(next).word;
+    if (FrameWord{following.load(std::memory_order_relaxed)}.is_at(next)) [[unlikely]] {
+      following.store(next, std::memory_order_relaxed);
+    }
+    // Release: pairs with the acquire in peek(), and makes the frame's bytes visible.
+    ring_.at(head_).word.store(FrameWord::make(head_, kind, size).bits, std::memory_order_release);
+    head_ = next;
+    // Taking a line from the reader is the slow part of a write, so start on it early.
+    __builtin_prefetch(&ring_.at(next + kPrefetchCells), 1);
+  }
+
+  /// Learns how far the reader has come. Returns whether that made room.
+  bool refresh() noexcept {
+    // Acquire: pairs with the release in publish(), and orders the reader's loads before our
+    // stores.
+    const uint32_t consumed = ring_.consumed->load(std::memory_order_acquire);
+    const uint32_t limit = consumed + ring_.count;
+    const bool possible = limit - limit_ <= head_ + ring_.count - limit_;
+    if (!possible || limit == limit_) return false;
+    limit_ = limit;
+    return true;
+  }
+
+  /// Whether, at the last refresh(), the reader was done with all before `position`.
+  [[nodiscard]] bool passed(uint32_t position) const noexcept {
+    return static_cast<int32_t>(limit_ - ring_.count - position) >= 0;
+  }
+
+  [[nodiscard]] uint32_t head() const noexcept { return head_; }
+
+ private:
+  static constexpr uint32_t kPrefetchCells = 4;
+
+  RingView ring_;
+  uint32_t head_;
+  uint32_t limit_;  ///< Cells before this position are free.
+};
+
+class RingReader {
+ public:
+  RingReader() = default;
+  explicit RingReader(RingView ring, uint32_t start = 0)
+      : ring_(ring), tail_(start), published_(start) {}
+
+  /// The first cell of the next frame, or null. Its size is the writer's claim: check it.
+  [[nodiscard]] const Cell* peek(FrameWord& word) const noexcept {
+    const Cell& cell = ring_.at(tail_);
+    // Acquire: pairs with the release in commit().
+    word.bits = cell.word.load(std::memory_order_acquire);
+    return word.is_at(tail_) ? &cell : nullptr;
+  }
+
+  /// Steps past a frame. Returns whether it is time to publish(): once a quarter of the ring, so
+  /// that a frame of up to three quarters never waits for room in an idle ring.
+  [[nodiscard]] bool advance(size_t size) noexcept {
+    tail_ += FrameWord::cells_for(size);
+    return tail_ - published_ >= ring_.count / 4;
+  }
+
+  void publish() noexcept {
+    published_ = tail_;
+    // Release: pairs with the acquire in refresh().
+    ring_.consumed->store(tail_, std::memory_order_release);
+  }
+
+  [[nodiscard]] uint32_t tail() const noexcept { return tail_; }
+
+ private:
+  RingView ring_;
+  uint32_t tail_ = 0;
+  uint32_t published_ = 0;
+};
+
+}  // namespace mpnd::shm

@@ -1,0 +1,156 @@
+// How local peers meet. The caller leaves its Hello in the listener's queue, and may write to its
+// ring at once. The other end answers with its own when it next runs, unless it has called too.
+#include <sys/epoll.h>
+
+#include <algorithm>
+
+#include <millpond/error.hpp>
+
+#include "runtime/base/log.hpp"
+#include "runtime/buffers/arena.hpp"
+#include "transport/shm/shm_transport.hpp"
+
+namespace mpnd::shm {
+namespace {
+
+/// Past this many callers that have said nothing, the oldest is dropped.
+constexpr size_t kMostSilentCallers = 128;
+
+constexpr const char* kHungUp = "it closed its endpoint or died";
+
+/// The next message on a socket, which stays there.
+struct Heard {
+  explicit Heard(const Socket& socket) {
+    std::span<std::byte> message = std::as_writable_bytes(std::span(&hello, 1));
+    result = socket.peek(message, files);
+    is_hello = hello.notice == Notice::kHello && message.size() == sizeof hello;
+  }
+
+  Hello hello{};
+  std::vector<Descriptor> files;
+  Socket::Result result;
+  bool is_hello;
+};
+
+}  // namespace
+
+void ShmTransport::watch(const Socket& socket, ShmLink* link) {
+  epoll_event event{.events = EPOLLIN, .data = {.ptr = link}};
+  unwatch(socket);
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket.descriptor(), &event) != 0) {
+    raise_errno("watching a local peer's socket");
+  }
+}
+
+void ShmTransport::unwatch(const Socket& socket) noexcept {
+  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket.descriptor(), nullptr);
+}
+
+void ShmTransport::greet(ShmLink& link) {
+  const Socket& socket = link.sockets_.front();
+  Socket::Result result = link.inbound_ && link.sockets_.size() == 1
+                              ? Socket::Result::kDone
+                              : socket.connect(link.peer_.name);
+  if (result == Socket::Result::kDone) {
+    if (!socket.other_end().same_user) {
+      return end(link, {MPND_ERR_ACCESS, "it belongs to another user", true});
+    }
+    watch(socket, &link);
+    Hello hello = hello_;
+    link.describe_ring(hello);
+    const std::array files{segment_.file().descriptor(), Arena::instance().descriptor()};
+    result = socket.send(std::as_bytes(std::span(&hello, 1)), files);
+  }
+  if (result == Socket::Result::kGone) return end(link, {MPND_ERR_PEER_LOST, kHungUp, true});
+  if (result == Socket::Result::kDone) {
+    link.greeted_ = true;
+    std::erase(shy_, &link);
+    service_due_ |= link.peer_ == identity_;
+  }
+}
+
+void ShmTransport::hear_sockets() {
+  std::array<epoll_event, 64> events;
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  service_due_ |= count == static_cast<int>(events.size());
+  bool callers = false;
+  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+    if (event.data.ptr != nullptr) hear(*static_cast<ShmLink*>(event.data.ptr));
+    callers |= event.data.ptr == nullptr;
+  }
+  // A peer that has gone may have left its Hello, and so its messages, in the listener's queue.
+  if (callers || !ending_.empty()) hear_callers();
+}
+
+void ShmTransport::hear_callers() {
+  callers_.remove_if([&](Socket& socket) { return hear_caller(socket); });
+  while (std::optional<Socket> socket = listener_.accept()) {
+    if (!socket->other_end().same_user) continue;
+    watch(callers_.emplace_back(std::move(*socket)), nullptr);
+    if (hear_caller(callers_.back())) callers_.pop_back();
+    if (callers_.size() > kMostSilentCallers) callers_.pop_front();
+  }
+}
+
+bool ShmTransport::admits(const Hello& hello) const {
+  Address from{};
+  return hello.to == identity_ && hello.job_key == hello_.job_key &&
+         guarded([&] { from = Address::parse(hello.from); }) == MPND_OK;
+}
+
+/// Returns whether the socket has been refused or has gone to a link.
+bool ShmTransport::hear_caller(Socket& socket) {
+  const Heard heard(socket);
+  if (heard.result == Socket::Result::kLater) return false;
+  if (heard.result == Socket::Result::kGone || !heard.is_hello || !admits(heard.hello)) {
+    log(LogLevel::kInfo, "refused a local caller that did not show our address and job key");
+    notify(socket, Notice::kWrongKey);
+    unwatch(socket);
+    return true;
+  }
+  const Address address = Address::parse(heard.hello.from);
+  const bool called_first = !links_.contains(address.identity.name);
+  if (called_first) owner_.adopt(address, std::make_unique<ShmLink>(*this, address.identity));
+  const auto found = links_.find(address.identity.name);
+  ShmLink* link = found != links_.end() ? found->second : nullptr;
+  if (link == nullptr || link->peer_ != address.identity || link->inbound_ ||
+      (link->ending_ && std::ranges::count(ending_, link) == 0)) {
+    unwatch(socket);
+    return true;
+  }
+  link->sockets_.push_back(std::move(socket));
+  if (!link->ending_) watch(link->sockets_.back(), link);
+  hear(*link);
+  if (called_first && !link->ending_) greet(*link);
+  return true;
+}
+
+void ShmTransport::hear(ShmLink& link) {
+  bool open = true;
+  for (const Socket& socket : link.sockets_) open &= hear(link, socket);
+  if (!open && !link.ending_) end(link, {MPND_ERR_PEER_LOST, kHungUp, true});
+}
+
+/// Acts on all that has come. Returns whether more may come.
+bool ShmTransport::hear(ShmLink& link, const Socket& socket) {
+  for (;; socket.skip()) {
+    Heard heard(socket);
+    if (heard.result != Socket::Result::kDone) return heard.result == Socket::Result::kLater;
+    if (heard.hello.notice == Notice::kGoodbye) return false;
+    if (heard.hello.notice == Notice::kWrongKey) {
+      end(link, {MPND_ERR_ACCESS, "it refused our job key; give both the same MPND_JOB_KEY", true});
+      return false;
+    }
+    if (!heard.is_hello || link.inbound_ || !admits(heard.hello)) continue;
+    try {
+      link.attach(heard.hello, heard.files, direct_read_ ? socket.other_end().pid : 0);
+    } catch (const millpond::Error& error) {
+      if (error.status() != MPND_ERR_PROTOCOL) throw;
+      link.abort(error.status(), error.what());
+      return false;
+    }
+    active_.push_back(&link);
+  }
+}
+
+}  // namespace mpnd::shm

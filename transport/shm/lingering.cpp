@@ -1,0 +1,62 @@
+#include "transport/shm/lingering.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "runtime/base/status.hpp"
+#include "transport/shm/handshake.hpp"
+
+namespace mpnd::shm {
+namespace {
+
+struct Leftover {
+  std::vector<Socket> sockets;
+  std::vector<std::shared_ptr<void>> memory;
+};
+
+struct Leftovers {
+  std::mutex mutex;
+  std::list<Leftover> list;
+};
+
+/// Never destroyed, for threads may outlive main. A forked child starts with none.
+Leftovers& leftovers() {
+  static Leftovers* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&leftovers()); });
+    return new Leftovers;
+  }();
+  return *instance;
+}
+
+bool has_left(const Socket& socket) {
+  for (;; socket.skip()) {
+    Notice notice{};
+    std::span<std::byte> message = std::as_writable_bytes(std::span(&notice, 1));
+    std::vector<Descriptor> files;
+    const Socket::Result result = socket.peek(message, files);
+    if (result != Socket::Result::kDone) return result == Socket::Result::kGone;
+    if (notice == Notice::kGoodbye) return true;
+  }
+}
+
+}  // namespace
+
+void linger(std::vector<Socket> sockets, std::vector<std::shared_ptr<void>> memory) noexcept {
+  guarded([&] {
+    const std::scoped_lock lock(leftovers().mutex);
+    leftovers().list.push_back({std::move(sockets), std::move(memory)});
+  });
+}
+
+void reap_lingering() noexcept {
+  guarded([] {
+    const std::scoped_lock lock(leftovers().mutex);
+    leftovers().list.remove_if(
+        [](const Leftover& leftover) { return std::ranges::any_of(leftover.sockets, has_left); });
+  });
+}
+
+}  // namespace mpnd::shm

@@ -1,0 +1,123 @@
+// The two rings between a pair of local endpoints.
+#pragma once
+
+#include <cstring>
+#include <optional>
+#include <vector>
+
+#include "transport/shm/handshake.hpp"
+#include "transport/shm/peer_memory.hpp"
+#include "transport/shm/signals.hpp"
+#include "transport/shm/staging.hpp"
+
+namespace mpnd::shm {
+
+class ShmTransport;
+
+class ShmLink final : public Link {
+ public:
+  ShmLink(ShmTransport& transport, Identity peer);
+  ~ShmLink() override;
+
+  /// The send path in line: space in the ring if it is at hand, for up to kFrameAlways bytes.
+  [[nodiscard]] std::byte* reserve_in_ring(size_t size) const noexcept {
+    Cell* cell = writer_.reserve(size);
+    return cell != nullptr ? reinterpret_cast<std::byte*>(cell) + sizeof cell->word : nullptr;
+  }
+
+  void commit_in_ring(uint8_t kind, size_t size) noexcept {
+    writer_.commit(kind, size);
+    if (state_.parked.take()) [[unlikely]] {
+      ring_bell();
+    }
+  }
+
+  /// Passes frames to `sink.deliver(context, frame)` until that returns false, and counts them.
+  /// A frame whose delivery throws stays in the ring.
+  template <class Sink>
+  [[gnu::always_inline]] int drain(Sink& sink) {
+    // Looking at the cell after a frame takes its line from the writer, which would hold up our
+    // answer by a whole hop. So a reader that has been keeping up takes just one frame.
+    const int most = kept_up_ ? 1 : kBatch;
+    int count = 0;
+    FrameWord word{};
+    for (bool more = true; more && count < most; ++count) {
+      const Cell* cell = reader_.peek(word);
+      if (cell == nullptr) {
+        kept_up_ = count == 0;
+        return count;
+      }
+      Frame frame{word.kind(),
+                  {reinterpret_cast<const std::byte*>(cell) + sizeof cell->word, word.size()}};
+      const bool plain = frame.kind < kTransportFrameKinds && word.size() <= kFrameAlways;
+      if (!plain && !resolve(frame)) return count;
+      more = sink.deliver(context, frame);
+      if (reader_.advance(word.size()) || !plain) publish();
+    }
+    kept_up_ = false;
+    return count;
+  }
+
+  std::span<std::byte> reserve(size_t wanted) noexcept override;
+  void commit(uint8_t kind, size_t size) override;
+  [[nodiscard]] Place describe(std::span<const std::byte> bytes) const override;
+  [[nodiscard]] bool mappable(Place place) const override { return place.key == kArenaOffset; }
+  std::byte* map(Place place, size_t length) override;
+  bool fetch(Place place, size_t offset, std::span<std::byte> into) override;
+  [[nodiscard]] bool intact() const override;
+  bool claim(uint64_t ticket, bool ours) override;
+  void keep_for_peer(std::shared_ptr<void> memory) override { kept_.push_back(std::move(memory)); }
+  void abort(mpnd_status status, std::string reason) override;
+
+ private:
+  friend ShmTransport;
+
+  static constexpr int kBatch = 64;
+
+  /// What the peer's Hello gave us.
+  struct Inbound {
+    Inbound(const Hello& hello, const SharedFile& segment, PeerMemory peer_memory);
+
+    RingShape shape;
+    Mapping ring;
+    Mapping state_page;
+    Mapping bell_page;
+    Mapping staging;
+    RingState& state;
+    Bell& bell;
+    PeerMemory memory;
+    bool joined_barriers;
+  };
+
+  struct Ending {
+    mpnd_status status;
+    std::string reason;
+    bool peer_gone;  ///< If so, what it sent is still to be read.
+  };
+
+  void describe_ring(Hello& hello) const;
+  void attach(const Hello& hello, std::span<Descriptor> files, pid_t pid);
+  [[nodiscard]] bool has_frame() const noexcept;
+  bool resolve(Frame& frame);
+  [[gnu::noinline]] void publish() noexcept;
+  [[gnu::noinline]] void ring_bell() noexcept;
+
+  ShmTransport& transport_;
+  RingShape shape_;
+  Segment::Piece ring_;
+  RingState& state_;
+  RingWriter writer_;
+  RingReader reader_;
+  bool kept_up_ = false;
+  bool greeted_ = false;  ///< Our Hello has left, so the peer will find what we write.
+  bool blocked_ = false;  ///< The last reserve() found no room.
+  std::optional<uint32_t> staged_entry_;  ///< Of the frame reserved.
+  uint32_t tail_at_last_sweep_ = 0;
+  Identity peer_;
+  std::vector<Socket> sockets_;  ///< Two if both ends called at once.
+  std::unique_ptr<Inbound> inbound_;
+  std::optional<Ending> ending_;
+  std::vector<std::shared_ptr<void>> kept_;
+};
+
+}  // namespace mpnd::shm
