@@ -34,10 +34,7 @@ TEST(Close, RightAfterASendDeliversItEveryTimeAndLeaksNothing) {
 
 TEST(Close, DeliversABacklogAndSendsThatWaitForTheirReceive) {
   run({2}, [](Rank& rank) {
-    std::vector<Payload> payloads;
-    for (uint64_t i = 0; i < 2000; ++i) {
-      payloads.push_back(Payload::of(i, i % 400 == 0 ? kMiB : 900, kMemories[i % 3 / 2]));
-    }
+    const std::vector payloads = numbered_payloads(2000, 900);
     if (rank.number() == 0) {
       mpnd_counter counter{};
       for (const Payload& each : payloads) rank.isend(1, 1, each, {.counter = &counter});

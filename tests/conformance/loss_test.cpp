@@ -183,11 +183,7 @@ TEST(PeerDeath, IsNotHiddenByAChildThatOutlivesIt) {
 
 TEST(SlowPeer, StoppedInTheMiddleOfTransfersHoldsUpNobodyAndResumesUnharmed) {
   run({3}, [](Rank& rank) {
-    std::vector<Payload> payloads;
-    std::vector<mpnd_request> requests;
-    for (uint64_t i = 0; i < 200; ++i) {
-      payloads.push_back(Payload::of(i, i % 50 == 0 ? kMiB : 12'000, kMemories[i % 3 / 2]));
-    }
+    const std::vector payloads = numbered_payloads(200, 12'000);
     if (rank.number() != 1) rank.greet(2 - rank.number());
     if (rank.number() == 2) {
       raise(SIGSTOP);
@@ -198,12 +194,13 @@ TEST(SlowPeer, StoppedInTheMiddleOfTransfersHoldsUpNobodyAndResumesUnharmed) {
     }
     if (rank.number() == 1) return trade_every_kind(rank, 0);
     rank.progress_until([&] { return is_stopped(rank.pids[2]); });
-    for (const Payload& each : payloads) requests.push_back(rank.isend(2, 1, each));
+    mpnd_counter counter{};
+    for (const Payload& each : payloads) rank.isend(2, 1, each, {.counter = &counter});
     trade_every_kind(rank, 1);
     rank.linger(100);
     ok(rank.query(2).status);
     kill(rank.pids[2], SIGCONT);
-    rank.wait_all(requests);
+    rank.progress_until([&] { return counter.done == payloads.size(); });
   });
 }
 

@@ -265,6 +265,17 @@ inline void for_each_kind(const std::function<void(size_t, Memory)>& body) {
   }
 }
 
+/// Payloads with the patterns 0, 1, 2 and so on, in both kinds of memory, and now and then large.
+inline std::vector<Payload> numbered_payloads(size_t count, size_t usual_length) {
+  std::vector<Payload> payloads;
+  payloads.reserve(count);
+  for (uint64_t i = 0; i < count; ++i) {
+    const size_t length = i % (count / 5) == 0 ? kMiB : usual_length;
+    payloads.push_back(Payload::of(i, length, kMemories[i % 3 / 2]));
+  }
+  return payloads;
+}
+
 /// Sends every kind of message both ways at once.
 inline void trade_every_kind(const Rank& rank, mpnd_peer peer) {
   for_each_kind([&](size_t length, Memory memory) {

@@ -17,6 +17,7 @@
 #include <csignal>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -152,7 +153,8 @@ class Supervisor {
     for (Child& sibling : children_) close_pipes(sibling);
     close(up[0]);
     close(down[1]);
-    testing::UnitTest::GetInstance()->listeners().Append(new ExitOnFailure);
+    testing::UnitTest::GetInstance()->listeners().Append(
+        std::make_unique<ExitOnFailure>().release());
     Process process(number, job_.size, up[1], down[0]);
     body(process);
     std::exit(0);  // Not _exit: the sanitizers give their verdict at exit.
