@@ -63,6 +63,7 @@ static void exchange(job self, const int* lines, mpnd_address* addresses) {
 
 job job_start(mpnd_peer size) {
   int lines[size];
+  lines[0] = -1; /* Rank 0 needs none to itself. */
   mpnd_address addresses[size];
   job self = {.rank = fork_ranks(size, lines), .size = size};
   CHECK(mpnd_endpoint_open(NULL, &self.endpoint));

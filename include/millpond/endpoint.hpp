@@ -218,12 +218,11 @@ class Endpoint {
 
   // Active messages.
 
-  /// Calls `handler(const mpnd_active&)`, which stays alive while it is set. An exception cannot
-  /// pass through the library, so one that leaves the handler ends the program.
+  /// Calls `handler(const mpnd_active&)`, which stays alive while it is set. An exception that
+  /// leaves it goes no further than a warning.
   template <class Handler>
   void set_handler(uint32_t id, Handler& handler) {
-    // NOLINTNEXTLINE(bugprone-exception-escape)
-    const mpnd_handler call = [](const mpnd_active* message, void* context) noexcept {
+    const mpnd_handler call = [](const mpnd_active* message, void* context) {
       (*static_cast<Handler*>(context))(*message);
     };
     check(
@@ -295,12 +294,10 @@ class Endpoint {
   Owned<mpnd_endpoint, mpnd_endpoint_close> handle_;
 };
 
-/// From a handler, at most once: runs handler `id` on the sender of `message`, unless that is lost.
+/// From a handler, at most once: runs handler `id` on the sender of `message`.
 inline void reply(const mpnd_active& message, uint32_t id, uint64_t argument,
                   ConstBytes payload = {}) {
-  const mpnd_status status =
-      mpnd_active_reply(&message, id, argument, payload.data(), payload.size());
-  if (status != MPND_ERR_PEER_LOST) check(status);
+  check(mpnd_active_reply(&message, id, argument, payload.data(), payload.size()));
 }
 
 }  // namespace millpond

@@ -11,6 +11,7 @@
 #include <millpond/handover.h>
 #include <millpond/numa.h>
 #include <millpond/pool.h>
+#include <millpond/pool_inline.h>
 #include <millpond/receive_queue.h>
 #include <millpond/region.h>
 #include <millpond/request.h>

@@ -11,6 +11,7 @@
 #include <millpond/error.hpp>
 #include <millpond/event_queue.hpp>
 #include <millpond/numa.hpp>
+#include <millpond/pool.hpp>
 #include <millpond/receive_queue.hpp>
 #include <millpond/region.hpp>
 #include <millpond/request.hpp>

@@ -94,7 +94,7 @@ TEST(BadInput, UnknownPeerIsNamedByEveryCall) {
   run({2}, [](Rank& rank) {
     rank.send(rank.other(), 1, 42);
     for (const mpnd_peer peer : {2U, 1'000'000U, MPND_ANY_PEER - 1}) {
-      expect_of_peer_calls(rank, peer, MPND_ERR_HANDLE, "peer");
+      expect_of_peer_calls(rank, peer, MPND_ERR_RANGE, "peer");
     }
     refused(mpnd_send(rank, MPND_ANY_PEER, 1, nullptr, 0));
     equal(rank.receive(rank.other(), 1), 42);
@@ -167,7 +167,8 @@ TEST(BadInput, NullPointersAndImpossibleOptionsStartNothing) {
       refused(mpnd_isend(rank, peer, 1, &word, 8, &options, nullptr));
       refused(mpnd_irecv(rank, peer, 1, 0, &word, 8, &options, nullptr));
     }
-    for (const mpnd_endpoint_attr& attr : {mpnd_endpoint_attr{}, {sizeof(mpnd_endpoint_attr), 1 << 20}}) {
+    for (const mpnd_endpoint_attr& attr :
+         {mpnd_endpoint_attr{}, {sizeof(mpnd_endpoint_attr), 1 << 20}}) {
       mpnd_endpoint endpoint = nullptr;
       fails(mpnd_endpoint_open(&attr, &endpoint));
     }
