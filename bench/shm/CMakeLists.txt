@@ -1,7 +1,3 @@
-if(NOT TARGET millpond_messaging)
-  return()
-endif()
-
 # Not cached, so that each configuration follows MILLPOND_PEERS.
 find_path(ucx_headers ucp/api/ucp.h HINTS ENV MILLPOND_PEERS PATH_SUFFIXES include NO_CACHE)
 find_library(ucp_library ucp HINTS ENV MILLPOND_PEERS PATH_SUFFIXES lib lib64 NO_CACHE)

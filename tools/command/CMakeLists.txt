@@ -1,7 +1,3 @@
-if(NOT TARGET millpond_messaging)
-  return()
-endif()
-
 find_package(CLI11 2.1 QUIET)
 find_package(nlohmann_json 3.9 QUIET)
 if(CLI11_FOUND AND nlohmann_json_FOUND)
