@@ -9,6 +9,7 @@
 #include <bit>
 #include <memory>
 #include <millpond/error.hpp>
+#include <tuple>
 
 #include "numa/topology.hpp"
 #include "runtime/base/status.hpp"
@@ -94,8 +95,8 @@ void Arena::abandon() {
   current_.store(nullptr, std::memory_order_relaxed);
   exempt_from_leak_check(parents);
   std::destroy_at(&parents->file_);
-  (void)mmap(parents->base(), parents->size(), PROT_NONE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+  std::ignore = mmap(parents->base(), parents->size(), PROT_NONE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
 }
 
 ArenaChunk* Arena::chunk_around(const void* address, size_t length) noexcept {

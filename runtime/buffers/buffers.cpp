@@ -231,7 +231,8 @@ mpnd_status mpnd_buffer_put(void* buffer) { return put_buffer(buffer); }
 
 mpnd_status mpnd_buffer_capacity(const void* buffer, size_t* capacity) {
   return guarded([&] {
-    if ((required(capacity, "capacity") = held_capacity(buffer)) != 0) return MPND_OK;
+    required(capacity, "capacity") = held_capacity(buffer);
+    if (*capacity != 0) return MPND_OK;
     return Arena::offset_of(buffer, 1)
                ? fail(MPND_ERR_NOT_HELD, "{} is not the start of a held buffer", buffer)
                : fail(MPND_ERR_FOREIGN, "{} is not a message buffer", buffer);

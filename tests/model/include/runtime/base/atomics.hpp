@@ -15,6 +15,7 @@ inline constexpr size_t kCacheLine = 64;
 
 template <class T>
 class Atomic {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
   static_assert(sizeof(T) <= sizeof(uint64_t) && std::is_trivially_copyable_v<T>);
   using Order = std::memory_order;
   using Where = model::Where;
@@ -66,11 +67,13 @@ class Atomic {
  private:
   static uint64_t bits_of(T value) {
     uint64_t bits = 0;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
     std::memcpy(&bits, static_cast<const void*>(&value), sizeof value);
     return bits;
   }
   static T value_of(uint64_t bits) {
     T value;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
     std::memcpy(static_cast<void*>(&value), &bits, sizeof value);
     return value;
   }
