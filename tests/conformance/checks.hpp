@@ -32,7 +32,7 @@ inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kMillisecond = 1'000'000;
 /// How long a wait that must succeed is given.
-inline constexpr uint64_t kPatience = 30'000 * kMillisecond;
+inline constexpr uint64_t kPatience = 15'000 * kMillisecond;
 
 inline const char* variable_or(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);

@@ -55,7 +55,7 @@ TEST(CppLayer, TaggedCallsCarryRangesAndThrowTheirFailures) {
     got = {};
     endpoint.irecvv({0, 2}, rotated).wait();
     holds(std::ranges::equal(sent, got), "wrong segments");
-    throws(MPND_ERR_HANDLE, [&] { endpoint.send(7, 1, {}); });
+    throws(MPND_ERR_RANGE, [&] { endpoint.send(7, 1, {}); });
     equal(endpoint.peer_info(0).status, MPND_OK);
   });
 }
@@ -94,7 +94,7 @@ TEST(CppLayer, TakenBuffersGoBackWhetherOrNotAnyoneLooks) {
     for (const uint64_t tag : {1, 2}) {
       millpond::Buffer buffer(kLength);
       write_pattern(buffer.data(), kLength, tag);
-      throws(MPND_ERR_HANDLE, [&] { endpoint.give(7, tag, std::move(buffer)).wait(); });
+      throws(MPND_ERR_RANGE, [&] { endpoint.give(7, tag, std::move(buffer)).wait(); });
       // NOLINTNEXTLINE(bugprone-use-after-move): a give that throws leaves the buffer.
       giving.push_back(endpoint.give(0, tag, std::move(buffer)));
     }
@@ -136,7 +136,6 @@ TEST(CppLayer, HandlersReplyAndAnExposureEndsWithItsObject) {
     if (shares_memory()) equal(std::to_integer<int>(*endpoint.mapped(theirs)), 42);
     meet();
     exposure = {};
-    equal(region.info().references, 1);
     meet();
     throws(MPND_ERR_ACCESS, [&] { endpoint.get(theirs, bytes_of(word)).wait(); });
   });

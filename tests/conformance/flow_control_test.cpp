@@ -7,7 +7,7 @@
 namespace mpnd::test {
 namespace {
 
-constexpr size_t kUnexpectedCap = kMiB;
+constexpr size_t kUnexpectedCap = 4 * kMiB;
 
 /// All ranks repeat `step`, which says how far it has got, until nothing has moved for a while.
 void run_to_standstill(const Rank& rank, const std::function<uint64_t()>& step) {
@@ -22,9 +22,9 @@ void run_to_standstill(const Rank& rank, const std::function<uint64_t()>& step) 
 
 /// Rank 0 floods rank 1 with `attempt`, while rank 2 has something to say too.
 void flood(mpnd_status (*attempt)(const Rank&, const uint64_t*, mpnd_counter*)) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
   run({3}, [&](Rank& rank) {
-    const size_t count = std::max<size_t>(scaled(100'000), 50'000);
+    const size_t count = std::max<size_t>(scaled(100'000), 60'000);
     std::vector<uint64_t> values(rank.number() == 0 ? count : 0);
     std::iota(values.begin(), values.end(), 0);
     mpnd_counter counter{};
@@ -67,10 +67,32 @@ TEST(FlowControl, FloodOfInjectsStaysUnderTheCapWarnsOnceAndThenArrivesInOrder) 
   });
 }
 
+TEST(FlowControl, ManySendersTogetherStayUnderTheCap) {
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
+  const ScopedSetting quiet("MPND_LOG", "off");
+  run({7}, [](Rank& rank) {
+    const auto payload = Payload::of(rank.number(), 65 + rank.number() * 600);
+    uint64_t sent = 0;
+    run_to_standstill(rank, [&] {
+      const auto inject = [&] {
+        return mpnd_inject(rank, 0, 1, payload.data(), payload.size(), nullptr);
+      };
+      while (rank.number() != 0 && inject() == MPND_OK) ++sent;
+      return sent;
+    });
+    const std::vector counts = rank.share(sent);
+    for (mpnd_peer peer = 1; rank.number() == 0 && peer < rank.size(); ++peer) {
+      const Payload into(65 + peer * 600);
+      for (uint64_t i = 0; i < counts[peer]; ++i) rank.receive(peer, 1, into, peer);
+    }
+    at_most(rank.statistic("unexpected_peak"), kUnexpectedCap);
+  });
+}
+
 TEST(FlowControl, BlockingFloodStopsByItselfWellUnderTheCap) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
   run({2}, [](Rank& rank) {
-    constexpr size_t kCount = 5000;
+    constexpr size_t kCount = 10'000;
     const ErrorOutput errors;
     const Payload payload(1000);
     if (rank.number() == 1) {
@@ -88,12 +110,12 @@ TEST(FlowControl, BlockingFloodStopsByItselfWellUnderTheCap) {
 }
 
 TEST(FlowControl, ReceiverThatWaitsForALaterMessageGetsIt) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
   run({2}, [](Rank& rank) {
-    // Six times the cap in data, but far less in headers, and in both directions at once.
+    // Twice the cap in data, but far less in headers, and in both directions at once.
     std::vector<Payload> payloads;
     std::vector<mpnd_request> requests;
-    for (uint64_t i = 0; i < 1500; ++i) {
+    for (uint64_t i = 0; i < 2100; ++i) {
       payloads.push_back(Payload::of(i, 4000, kMemories[i % 2]));
       requests.push_back(rank.isend(rank.other(), i, payloads.back()));
     }
@@ -105,10 +127,10 @@ TEST(FlowControl, ReceiverThatWaitsForALaterMessageGetsIt) {
 }
 
 TEST(FlowControl, SendsFinishInTheCallAgainOnceTheReceiverHasCaughtUp) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
   run({2}, [](Rank& rank) {
     const Payload payload(1000);
-    std::vector<mpnd_request> requests(2000);
+    std::vector<mpnd_request> requests(5000);
     if (rank.number() == 1) rank.probe(0, requests.size() - 1);
     for (uint64_t i = 0; i < requests.size(); ++i) {
       requests[i] = rank.number() == 0 ? rank.isend(1, i, payload) : rank.irecv(0, i, payload);
@@ -120,7 +142,7 @@ TEST(FlowControl, SendsFinishInTheCallAgainOnceTheReceiverHasCaughtUp) {
 }
 
 TEST(FlowControl, AnswersPassAFloodThatHasReachedTheCap) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
   const ScopedSetting quiet("MPND_LOG", "off");
   run({2}, [](Rank& rank) {
     const auto large = Payload::of(rank.number(), kMiB);

@@ -210,9 +210,9 @@ TEST(HandOver, OnlyAHeldBufferCanBeGivenOrReleased) {
       return mpnd_give(rank, rank.other(), 1, what, length, nullptr, nullptr);
     };
     is(give(ordinary.data(), 100), MPND_ERR_FOREIGN);
-    is(give(buffer + 64, 100), MPND_ERR_FOREIGN);
+    is(give(buffer + 64, 100), MPND_ERR_NOT_HELD, "not the start");
     refused(give(nullptr, 0));
-    refused(give(buffer, 100 * kMiB));
+    is(give(buffer, 100 * kMiB), MPND_ERR_RANGE);
     ok(mpnd_buffer_put(buffer));  // A give that failed left it ours.
     is(give(buffer, 100), MPND_ERR_NOT_HELD);
 

@@ -22,7 +22,9 @@ class Window {
   ~Window() {
     rank_.meet();
     if (is_open_) withdraw();
-    equal(info().references, 1);
+    // A peer that has mapped the region keeps it alive until it has heard.
+    rank_.progress_until([&] { return info().references == 1; });
+    rank_.meet();
     ok(mpnd_region_release(region_));
   }
 
