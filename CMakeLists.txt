@@ -26,7 +26,7 @@ target_include_directories(millpond_api INTERFACE include)
 millpond_layer(numa USES millpond_api PkgConfig::hwloc)
 millpond_layer(runtime USES millpond_numa fmt::fmt Threads::Threads)
 target_compile_definitions(millpond_runtime PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
-millpond_layer(transport USES millpond_runtime)
+millpond_layer(transport USES millpond_runtime ${CMAKE_DL_LIBS} PLUGINS ofi verbs)
 millpond_layer(messaging USES millpond_transport)
 # One translation unit each, so that a message's path inlines across their files.
 set_target_properties(millpond_transport millpond_messaging PROPERTIES
@@ -34,6 +34,7 @@ set_target_properties(millpond_transport millpond_messaging PROPERTIES
 
 include(cmake/Libraries.cmake)
 
+millpond_add_folders(transport)
 millpond_add_folders(adapters)
 add_subdirectory(tools)
 if(MILLPOND_TESTS)

@@ -23,6 +23,21 @@ function(millpond_layer folder)
   set_property(GLOBAL APPEND PROPERTY MILLPOND_LAYERS millpond_${folder})
 endfunction()
 
+# millpond_plugin(NAME LINK targets...) makes millpond_NAME, the network transport lib/millpond/NAME.so,
+# from the calling folder's sources. It does not link the library, which may be a static one.
+function(millpond_plugin name)
+  cmake_parse_arguments(arg "" "" LINK ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(millpond_${name} MODULE ${sources})
+  millpond_folder_headers(millpond_${name} PRIVATE transport)
+  target_compile_definitions(millpond_${name} PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(millpond_${name} PRIVATE millpond_api fmt::fmt ${arg_LINK})
+  target_link_options(millpond_${name} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(millpond_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} UNITY_BUILD ON
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/millpond)
+  install(TARGETS millpond_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/millpond)
+endfunction()
+
 # millpond_add_folders(PARENT) adds each folder of PARENT that has a CMakeLists.txt.
 function(millpond_add_folders parent)
   file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)

@@ -30,6 +30,11 @@ struct Place {
   uint64_t key;  ///< 0 if the memory is out of the peer's reach.
 };
 
+/// Keeps memory within a peer's reach, until it is destroyed.
+struct Pin {
+  virtual ~Pin() = default;
+};
+
 /// The way to one peer. Destroying it tells the peer that we no longer touch its memory.
 class Link {
  public:
