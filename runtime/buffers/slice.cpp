@@ -7,9 +7,9 @@
 namespace mpnd {
 namespace {
 
-/// Larger buffers skip the threads' caches: there a few idle ones would be much memory, and one
-/// atomic operation is nothing beside filling one.
-constexpr size_t kLargestCached = 16 << 10;
+/// Larger buffers skip the threads' caches: there a few idle ones would be much memory, and a trip
+/// to the depot is little beside filling one.
+constexpr size_t kLargestCached = 64 << 10;
 
 }  // namespace
 

@@ -80,7 +80,7 @@ void enter_cpuset(const char* cpus, const char* nodes) {
 }
 
 class Placement : public Lab, public testing::WithParamInterface<Kind> {
-  ScopedSetting arena_{"MPND_ARENA_MAX", "1G"};  // Which pools buffers of up to 64 KiB.
+  ScopedSetting arena_{"MPND_ARENA_MAX", "2G"};  // Which pools buffers of up to 128 KiB.
 };
 
 TEST_P(Placement, EachCpuGetsItsOwnNodeOrTheNearestWithMemory) {
@@ -178,7 +178,7 @@ TEST_P(Placement, TurnedOffLeavesTheProcessItsOwnPolicy) {
 INSTANTIATE_TEST_SUITE_P(Lab, Placement,
                          testing::Values(Kind{"Pool", false, 256, 2000},
                                          Kind{"SmallBuffers", true, 1000, 600},
-                                         Kind{"UncachedBuffers", true, 40 << 10, 8},
+                                         Kind{"UncachedBuffers", true, 80 << 10, 8},
                                          Kind{"LargeBuffers", true, 1 << 20, 2}),
                          testing::PrintToStringParamName());
 

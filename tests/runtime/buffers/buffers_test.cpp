@@ -12,10 +12,10 @@ using millpond::Buffer;
 
 /// Each way that a buffer is served: from a thread's cache, from a pool, and as an extent.
 class EachKind : public testing::TestWithParam<size_t> {
-  ScopedSetting arena_{"MPND_ARENA_MAX", "256M"};  // Which pools buffers of up to 64 KiB.
+  ScopedSetting arena_{"MPND_ARENA_MAX", "512M"};  // Which pools up to 128 KiB on one node.
 };
 
-INSTANTIATE_TEST_SUITE_P(Buffers, EachKind, testing::Values(200, 40'000, 100'000),
+INSTANTIATE_TEST_SUITE_P(Buffers, EachKind, testing::Values(200, 100'000, 200'000),
                          testing::PrintToStringParamName());
 
 TEST_P(EachKind, IsReusedOncePut) {

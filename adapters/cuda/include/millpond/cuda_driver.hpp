@@ -50,9 +50,10 @@ class DriverCall<CUresult(Args...)> {
 
 // In two steps, since cuda.h makes some names macros for others, such as cuCtxPushCurrent_v2.
 #define MILLPOND_QUOTE(name) #name
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is a name being declared.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name being declared.
 #define MILLPOND_DRIVER_CALL(member, name) \
   DriverCall<decltype(name)> member { MILLPOND_QUOTE(name) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Driver {
   MILLPOND_DRIVER_CALL(init, cuInit);
