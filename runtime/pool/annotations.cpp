@@ -1,5 +1,7 @@
 #include "runtime/pool/annotations.hpp"
 
+#include <cstdint>
+
 #if __has_include(<valgrind/memcheck.h>)
 #include <valgrind/memcheck.h>
 #define MPND_VALGRIND(request) request
@@ -37,6 +39,10 @@ bool has_blind_tsan() {
 }  // namespace
 
 size_t Annotations::alignment() noexcept { return has_asan() ? 8 : 1; }
+
+size_t Annotations::address_space_share() noexcept {
+  return RUNNING_ON_VALGRIND != 0 ? size_t{1} << 30 : SIZE_MAX;
+}
 
 Annotations::Annotations(Bytes range, bool wanted, bool constructed) noexcept
     : range_(range),

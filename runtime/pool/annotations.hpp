@@ -14,6 +14,9 @@ class Annotations {
   /// The least alignment at which the tool in use can tell neighbours apart.
   static size_t alignment() noexcept;
 
+  /// The most that the tool in use lets each of many pools reserve.
+  static size_t address_space_share() noexcept;
+
   /// `constructed` says that a free object keeps its contents.
   Annotations(Bytes range, bool wanted, bool constructed) noexcept;
   Annotations(const Annotations&) = delete;

@@ -68,7 +68,7 @@ class Cache {
   [[nodiscard]] Indices settle() noexcept {
     uint64_t gate = gate_.load(std::memory_order_relaxed);
     while (phase_in(gate) <= kClaimed) {
-      // Release: pairs with the acquire in claim(), and shows that a move has begun.
+      // Release: pairs with the last fence in is_exhausted(), and shows that a move has begun.
       if (gate_.compare_exchange_weak(gate, shut(gate, kClosed, 0), std::memory_order_release,
                                       std::memory_order_relaxed)) {
         break;
@@ -76,8 +76,7 @@ class Cache {
     }
     const uint32_t taken = taken_in(gate);
     const Indices rest(&slots_[taken], count() - taken);
-    // Release: pairs with the acquire in seize(). A thief that sees this count finds the gate shut.
-    count_.store(taken, std::memory_order_release);
+    count_.store(taken, std::memory_order_relaxed);
     return rest;
   }
 
@@ -87,7 +86,8 @@ class Cache {
     const uint64_t gate = gate_.load(std::memory_order_acquire);
     if (phase_in(gate) != kClosed) return false;
     count_.store(0, std::memory_order_relaxed);
-    gate_.store((gate / kOpening + 1) * kOpening | limit, std::memory_order_relaxed);
+    // Release: pairs with the fence after claim(), so no thief reads a count from before.
+    gate_.store((gate / kOpening + 1) * kOpening | limit, std::memory_order_release);
     return true;
   }
 
@@ -96,8 +96,7 @@ class Cache {
   /// Shuts the gate. Returns the claim to pass to seize() after a fence, or 0 if it is settled.
   [[nodiscard]] uint64_t claim() noexcept {
     for (;;) {
-      // Acquire: pairs with the releases in settle() and seize().
-      uint64_t gate = gate_.load(std::memory_order_acquire);
+      uint64_t gate = gate_.load(std::memory_order_relaxed);
       if (phase_in(gate) != kOpen) return phase_in(gate) == kClaimed ? gate : 0;
       const uint64_t claimed = shut(gate, kClaimed, 0);
       if (gate_.compare_exchange_weak(gate, claimed, std::memory_order_relaxed)) return claimed;
@@ -109,9 +108,9 @@ class Cache {
     // Acquire: pairs with the release in move_to(), and makes the slots and the objects visible.
     const uint32_t count = count_.load(std::memory_order_acquire);
     const uint32_t taken = count <= std::size(slots_) ? count : 0;
-    // Release: pairs with the acquire in claim(), and shows that a move has begun.
+    // Release: pairs with the last fence in is_exhausted(), and shows that a move has begun.
     if (!gate_.compare_exchange_strong(claim, shut(claim, kDraining, taken),
-                                       std::memory_order_acq_rel, std::memory_order_acquire)) {
+                                       std::memory_order_release, std::memory_order_relaxed)) {
       return;
     }
     drain(Indices(slots_, taken));

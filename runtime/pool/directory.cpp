@@ -67,7 +67,9 @@ Pool& pool_at(mpnd_pool handle) { return pools.at(handle, "pool"); }
 
 void for_each_pool_of_thread(void (Pool::*action)() noexcept) {
   const auto lock = lock_pools();
-  for (const Lane* lane : current_lanes()) {
+  // By position, since a hook may make the table grow.
+  for (size_t slot = 0; slot < current_lanes().size(); ++slot) {
+    const Lane* lane = current_lanes()[slot];
     if (lane == nullptr) continue;
     if (Pool* pool = pools.find(reinterpret_cast<mpnd_pool>(lane->seat->pool()))) (pool->*action)();
   }

@@ -43,7 +43,8 @@ size_t default_chunk_objects(const Layout& layout) {
 }
 
 size_t fitting(size_t objects, size_t stride) {
-  return std::clamp<size_t>(address_space_share() / (stride + kMetadataPerObject), 1, objects);
+  const size_t share = std::min(address_space_share(), Annotations::address_space_share());
+  return std::clamp<size_t>(share / (stride + kMetadataPerObject), 1, objects);
 }
 
 void require_power_of_two(size_t value, const char* name) {

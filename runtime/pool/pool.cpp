@@ -78,7 +78,7 @@ Seat& Pool::take_seat() {
   auto* seat = new Seat(handle_, homes_.size());
   for (Cache* cache : seat->caches()) {
     Lane& lane = seat->lane(cache->home());
-    lane.key = owners_ == Fence::kLight ? handle_ : Lane::kNoPool;
+    lane.key = owners_ == Fence::kLight ? handle_ : ~handle_;
     lane.pool = this;
     supply_.enlist(*cache);
   }
@@ -109,7 +109,9 @@ void Pool::bind() noexcept {
 void Pool::flush() noexcept {
   const Lane* lane = current_lane(handle_);
   if (lane == nullptr) return;
+  const uint32_t failures = supply_.failures();
   for (Cache* cache : lane->seat->caches()) supply_.settle(*cache);
+  supply_.announce_since(failures);
 }
 
 void* Pool::hand_out(Index index) const noexcept {

@@ -37,7 +37,7 @@ class Pool final : Source {
   void prefault(size_t objects);
   size_t trim();
 
-  /// Both act on the calling thread's caches, and run no hook.
+  /// Both act on the calling thread's caches.
   void bind() noexcept;
   void flush() noexcept;
 

@@ -35,10 +35,11 @@ size_t Reservation::commit(size_t bytes) {
   return raise_to(committed_, end);
 }
 
-void Reservation::prefer_huge_pages() const noexcept {
-  if (bytes_.size() > kHugePage) {
-    madvise(data() + kHugePage, bytes_.size() - kHugePage, MADV_HUGEPAGE);
-  }
+void Reservation::choose_pages(bool huge) const noexcept {
+  if (bytes_.size() < kHugePage) return;
+  const size_t ordinary = huge ? kHugePage : bytes_.size();
+  madvise(data(), ordinary, MADV_NOHUGEPAGE);
+  madvise(data() + ordinary, bytes_.size() - ordinary, MADV_HUGEPAGE);
 }
 
 size_t address_space_share() {

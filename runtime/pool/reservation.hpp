@@ -28,9 +28,9 @@ class Reservation {
   /// bytes that this call added.
   size_t commit(size_t bytes);
 
-  /// Asks for huge pages past the first one's worth, so that a pool that stays small stays cheap.
-  /// The kernel uses ordinary pages whenever it has no others.
-  void prefer_huge_pages() const noexcept;
+  /// If `huge`, asks for huge pages past the first one's worth, so that a pool that stays small
+  /// stays cheap. The kernel uses ordinary pages whenever it has no others.
+  void choose_pages(bool huge) const noexcept;
 
  private:
   std::span<std::byte> bytes_;

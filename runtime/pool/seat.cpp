@@ -9,7 +9,8 @@
 namespace mpnd {
 namespace {
 
-constinit mpnd_lane no_lane{.pool = Lane::kNoPool};
+/// Its gate is shut and it has no objects, so it serves nobody even if a handle matches.
+constinit mpnd_lane no_lane{.pool = ~uintptr_t{0}};
 constexpr mpnd_lane* kNone = &no_lane;
 
 /// Indexed by the low bits of a pool's handle. Its size is a power of two.
@@ -45,7 +46,7 @@ bool Seat::adopt() noexcept {
 
 void Seat::release(Holder holder) noexcept {
   if (holder == kPool) {
-    for (Lane& lane : lanes_) lane.key.store(Lane::kNoPool, std::memory_order_relaxed);
+    for (Lane& lane : lanes_) lane.key.store(~pool_, std::memory_order_relaxed);
   }
   if (holders_.fetch_sub(holder) == holder) delete this;
 }

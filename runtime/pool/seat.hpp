@@ -15,9 +15,6 @@ class Seat;
 
 /// A cache beside all else that a get or a put reads. It starts as an mpnd_lane does.
 struct alignas(kCacheLine) Lane {
-  /// No handle has this value.
-  static constexpr uintptr_t kNoPool = ~uintptr_t{0};
-
   static Lane& of(mpnd_lane* lane) noexcept {
     static_assert(offsetof(Lane, view) == offsetof(mpnd_lane, view) &&
                   offsetof(Lane, cache.gate_) == offsetof(mpnd_lane, gate) &&
@@ -26,8 +23,9 @@ struct alignas(kCacheLine) Lane {
     return *reinterpret_cast<Lane*>(lane);
   }
 
-  /// The handle of the pool, while the fast paths may serve it.
-  std::atomic<uintptr_t> key{kNoPool};
+  /// The handle of the pool, while the fast paths may serve it. Otherwise its complement, which
+  /// matches no handle that is looked for in the same entry of the recent lanes.
+  std::atomic<uintptr_t> key{0};
   mpnd_lane_view view{};  ///< Its extent may lag behind the pool's.
   Cache cache{Home{}};
   Pool* pool = nullptr;

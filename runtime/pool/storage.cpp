@@ -8,7 +8,7 @@
 namespace mpnd {
 namespace {
 
-constinit std::mutex pools_mutex;
+constinit std::recursive_mutex pools_mutex;
 constinit Storage* first_storage = nullptr;
 
 bool wants_huge_pages(const Layout& layout, const Settings& settings) {
@@ -17,10 +17,12 @@ bool wants_huge_pages(const Layout& layout, const Settings& settings) {
 
 }  // namespace
 
-std::unique_lock<std::mutex> lock_pools() {
+std::unique_lock<std::recursive_mutex> lock_pools() {
   [[maybe_unused]] static const bool forks_wait = [] {
-    const auto unlock = [] { pools_mutex.unlock(); };
-    if (pthread_atfork([] { pools_mutex.lock(); }, unlock, unlock) != 0) throw std::bad_alloc();
+    const auto renew = [] { std::construct_at(&pools_mutex); };
+    if (pthread_atfork([] { pools_mutex.lock(); }, [] { pools_mutex.unlock(); }, renew) != 0) {
+      throw std::bad_alloc();
+    }
     return true;
   }();
   return std::unique_lock(pools_mutex);
@@ -41,7 +43,7 @@ Storage::Storage(const Layout& layout, const mpnd_pool_attributes& attributes,
       purpose_(attributes.purpose != nullptr ? attributes.purpose : "unnamed") {
   addresses_ = {annotations_.range().data(), layout.stride};
   generations_ = {words_.data<Generations::Word>(), layout.max_objects};
-  if (wants_huge_pages(layout, settings)) objects_.prefer_huge_pages();
+  objects_.choose_pages(wants_huge_pages(layout, settings));
   const auto lock = lock_pools();
   next_ = std::exchange(first_storage, this);
 }

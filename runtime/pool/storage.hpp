@@ -15,7 +15,8 @@
 namespace mpnd {
 
 /// Held to make or destroy a pool, and to walk the list of pools. A fork waits for it.
-[[nodiscard]] std::unique_lock<std::mutex> lock_pools();
+/// Recursive, since flushing a thread's caches may call a pool's non_empty hook.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_pools();
 
 class Storage {
  public:

@@ -1,0 +1,1 @@
+millpond_model(pool SOURCES pool_model.cpp)
