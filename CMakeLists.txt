@@ -32,6 +32,7 @@ millpond_layer(messaging USES millpond_transport)
 set_target_properties(millpond_transport millpond_messaging PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
+include(cmake/Pmix.cmake)
 include(cmake/Libraries.cmake)
 
 millpond_add_folders(transport)

@@ -56,7 +56,7 @@ static double total_heat(job self, row* strip) {
 }
 
 int main(void) {
-  const job self = job_start(RANKS);
+  const job self = job_start_any(RANKS);
   row* strips[2] = {new_strip(), new_strip()};
   if (self.rank == 0) strips[0][1][0] = 1;
 

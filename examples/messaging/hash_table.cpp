@@ -89,7 +89,7 @@ uint64_t count_together(millpond::Endpoint& endpoint, job self) {
 }  // namespace
 
 int main() try {
-  const job self = job_start(4);
+  const job self = job_start_any(4);
   auto endpoint = millpond::Endpoint::adopt(self.endpoint);
   const uint64_t wrong = count_together(endpoint, self);
   endpoint.close();

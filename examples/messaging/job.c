@@ -11,6 +11,8 @@
 
 static const uint64_t barrier_tag = UINT64_MAX;
 
+static mpnd_job joined;
+
 void job_check(mpnd_status status, const char* call) {
   if (status >= 0) return;
   fprintf(stderr, "%s: %s: %s\n", call, mpnd_status_name(status), mpnd_last_error());
@@ -61,7 +63,7 @@ static void exchange(job self, const int* lines, mpnd_address* addresses) {
   for (mpnd_peer r = 1; r < self.size; ++r) tell(lines[r], addresses, all);
 }
 
-job job_start(mpnd_peer size) {
+static job start_own_job(mpnd_peer size) {
   int lines[size];
   lines[0] = -1; /* Rank 0 needs none to itself. */
   mpnd_address addresses[size];
@@ -77,6 +79,26 @@ job job_start(mpnd_peer size) {
   return self;
 }
 
+static job join_launched_job(void) {
+  mpnd_job_info info = {.size = sizeof info};
+  CHECK(mpnd_job_join(&joined));
+  CHECK(mpnd_job_query(joined, &info));
+  job self = {.rank = info.rank, .size = info.ranks};
+  CHECK(mpnd_job_open_endpoint(joined, NULL, &self.endpoint));
+  return self;
+}
+
+job job_start_any(mpnd_peer usual_size) {
+  return mpnd_job_launched() ? join_launched_job() : start_own_job(usual_size);
+}
+
+job job_start(mpnd_peer size) {
+  const job self = job_start_any(size);
+  if (self.size == size) return self;
+  fprintf(stderr, "this example needs %u ranks, not %u\n", size, self.size);
+  exit(1);
+}
+
 void job_barrier(job self) {
   for (mpnd_peer step = 1; step < self.size; step *= 2) {
     const mpnd_peer from = (self.rank + self.size - step) % self.size;
@@ -86,6 +108,7 @@ void job_barrier(job self) {
 }
 
 int job_wait(void) {
+  if (joined != NULL) CHECK(mpnd_job_leave(joined));
   int failed = 0;
   for (int status = 0; wait(&status) > 0;) failed |= status != 0;
   return failed;

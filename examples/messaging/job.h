@@ -1,5 +1,5 @@
-/* What a launcher and a runtime would do for these examples: start processes, and introduce them.
- */
+/* Start-up for these examples. Under mpirun or srun they join that job. On their own they do what a
+ * launcher and a runtime would: start processes, and introduce them. */
 #ifndef MILLPOND_EXAMPLES_JOB_H
 #define MILLPOND_EXAMPLES_JOB_H
 
@@ -16,13 +16,16 @@ typedef struct job {
   mpnd_peer size;
 } job;
 
-/* Returns in `size` processes, the caller being rank 0. Exits if it cannot. */
+/* Returns in each process of a job of `size`. Exits if it cannot. */
 job job_start(mpnd_peer size);
+
+/* The same, but a launcher may have started any number. */
+job job_start_any(mpnd_peer usual_size);
 
 /* Returns once every rank has called it, and makes progress meanwhile. */
 void job_barrier(job self);
 
-/* Waits for the other ranks that this one started, and returns the job's exit status. */
+/* Leaves the job, waits for any ranks that this one started, and says whether one failed. */
 int job_wait(void);
 
 /* Exits with the library's explanation if a call fails. */

@@ -8,7 +8,7 @@
 enum { TAG = 7, ROUNDS = 1000 };
 
 int main(void) {
-  const job self = job_start(2); /* Forks, opens the endpoints and swaps their addresses. */
+  const job self = job_start(2); /* Forks or joins mpirun's job, and swaps addresses. */
   const mpnd_peer other = 1 - self.rank;
 
   void* buffer;

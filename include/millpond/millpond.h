@@ -9,6 +9,7 @@
 #include <millpond/endpoint.h>
 #include <millpond/event_queue.h>
 #include <millpond/handover.h>
+#include <millpond/job.h>
 #include <millpond/numa.h>
 #include <millpond/pool.h>
 #include <millpond/pool_inline.h>

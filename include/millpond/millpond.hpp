@@ -10,6 +10,7 @@
 #include <millpond/endpoint.hpp>
 #include <millpond/error.hpp>
 #include <millpond/event_queue.hpp>
+#include <millpond/job.hpp>
 #include <millpond/numa.hpp>
 #include <millpond/pool.hpp>
 #include <millpond/receive_queue.hpp>

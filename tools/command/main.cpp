@@ -24,8 +24,8 @@ void add_info(CLI::App& app) {
 void add_perf(CLI::App& app) {
   constexpr uint64_t kLargestSize = uint64_t{8} << 30;
   const auto options = std::make_shared<PerfOptions>();
-  CLI::App* perf =
-      app.add_subcommand("perf", "Measure messages between two processes of this host");
+  CLI::App* perf = app.add_subcommand(
+      "perf", "Measure messages between two processes, or the two ranks of a job");
   perf->add_option("test", options->tests, "What to measure; by default all")
       ->check(CLI::IsMember(perf_tests()));
   perf->add_option("--size", "Bytes in a message, such as 8 or 64K; may be repeated")

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "tools/command/pair.hpp"
-#include "tools/measure/cpus.hpp"
 
 namespace command {
 namespace {
@@ -35,7 +34,7 @@ constexpr auto kTests = std::to_array<Test>({
 /// Each message of a window has its own buffer, so a window of huge ones is cut to fit this.
 constexpr uint64_t kWindowBytes = 256 << 20;
 
-Summary measure_line(const Test& test, uint64_t size, const PerfOptions& options) {
+Summary measure_line(Pair& pair, const Test& test, uint64_t size, const PerfOptions& options) {
   const Shape shape{
       .size = size,
       .window = std::clamp<size_t>(kWindowBytes / std::max<uint64_t>(size, 1), 1, test.window),
@@ -43,12 +42,12 @@ Summary measure_line(const Test& test, uint64_t size, const PerfOptions& options
       .touch = options.touch ? Touch::kEveryByte : Touch::kEnds};
   const uint64_t messages = test.traffic == Traffic::kPingPong ? 2 : shape.window;
   const uint64_t work = test.unit.name == kGigabytesPerSecond.name ? messages * size : messages;
-  std::vector<double> figures = sample_pair(test.traffic, shape, options.seconds);
+  std::vector<double> figures = pair.sample(test.traffic, shape, options.seconds);
   for (double& figure : figures) figure = test.unit.figure(static_cast<double>(work), figure);
-  return summarize(figures);
+  return pair.reports() ? summarize(figures) : Summary{};
 }
 
-void print_line(const Test& test, uint64_t size, const Summary& summary,
+void print_line(const Pair& pair, const Test& test, uint64_t size, const Summary& summary,
                 const PerfOptions& options) {
   constexpr auto kColumns = "{:<10}{:>7}{:>11} {:<5}{:>7}{:>9}\n";
   const char* memory = options.plain ? "plain" : "pooled";
@@ -61,8 +60,7 @@ void print_line(const Test& test, uint64_t size, const Summary& summary,
     return;
   }
   if (static bool first = true; std::exchange(first, false)) {
-    fmt::print("Two processes on CPUs {} and {}, {} memory, payloads checked\n", cpus()[0],
-               cpus()[1], memory);
+    fmt::print("{}, {} memory, payloads checked\n", pair.describe(), memory);
     fmt::print(kColumns, "test", "size", "median", "", "spread", "samples");
   }
   fmt::print(kColumns, test.name, spell_size(size), spell_figure(summary.median), test.unit.name,
@@ -78,11 +76,13 @@ std::vector<std::string> perf_tests() {
 }
 
 void run_perf(const PerfOptions& options) {
+  Pair pair;
   for (const Test& test : kTests) {
     if (!options.tests.empty() && std::ranges::count(options.tests, test.name) == 0) continue;
     const std::span<const uint64_t> usual = test.sizes;
     for (const uint64_t size : options.sizes.empty() ? usual : options.sizes) {
-      print_line(test, size, measure_line(test, size, options), options);
+      const Summary summary = measure_line(pair, test, size, options);
+      if (pair.reports()) print_line(pair, test, size, summary, options);
       flush_output();
     }
   }

@@ -31,6 +31,9 @@ class Link {
     }
   }
 
+  /// Takes over an endpoint whose peer numbers are the ranks.
+  explicit Link(mpnd_endpoint endpoint) : endpoint_(endpoint) {}
+
   [[nodiscard]] mpnd_endpoint endpoint() const { return endpoint_.get(); }
 
   void send(unsigned peer, uint64_t tag, Bytes message) {

@@ -1,4 +1,4 @@
-// Patterns of traffic between ranks 0 and 1, over anything that is shaped like Link.
+// Patterns of traffic between ranks 0 and 1, over anything that is shaped like Link and Rank.
 //
 // Both ranks make the same pattern and run the same number of its rounds.
 #pragma once
@@ -25,7 +25,7 @@ inline constexpr size_t kBandwidthWindow = 8;
 template <class Link>
 class PingPong {
  public:
-  PingPong(Link& link, const Rank& rank, const Shape& shape)
+  PingPong(Link& link, const auto& rank, const Shape& shape)
       : link_(link), peer_(1 - rank.index()), buffers_(2, shape.size, shape.memory) {}
 
   void run(uint64_t rounds, Touch touch) {
@@ -53,7 +53,7 @@ class PingPong {
 template <class Link>
 class Stream {
  public:
-  Stream(Link& link, const Rank& rank, const Shape& shape)
+  Stream(Link& link, const auto& rank, const Shape& shape)
       : link_(link),
         sends_(rank.index() == 0),
         tag_(shape.tag),
@@ -101,7 +101,7 @@ class Stream {
 /// Answers the team with the seconds that so many rounds of the pattern take. Before the first
 /// sample and every sixteenth, a round that is not timed checks every byte.
 template <template <class> class Pattern, class Link>
-void serve_traffic(Link& link, const Rank& rank, const Shape& shape) {
+void serve_traffic(Link& link, const auto& rank, const Shape& shape) {
   Pattern<Link> pattern(link, rank, shape);
   // A rank that has finished may still owe another its progress.
   const auto meet = [&] { rank.barrier([&] { link.progress(); }); };
