@@ -128,15 +128,17 @@ TEST(ActiveMessages, ReplyToAMissingHandlerIsDroppedWithAWarning) {
 TEST(ActiveMessages, HandlerMayStartOperationsButNotWait) {
   run({2}, [](Rank& rank) {
     const auto answer = Payload::of(1, 70'000);
+    mpnd_request sending = MPND_NO_REQUEST;
     Listener listener{.then = [&](const mpnd_active& message) {
       is(mpnd_recv(rank, message.peer, 9, 0, nullptr, 0, nullptr), MPND_ERR_BUSY);
-      started(mpnd_isend(rank, message.peer, 1, answer.data(), answer.size(), nullptr, nullptr));
+      sending = rank.isend(message.peer, 1, answer);
     }};
     listener.listen(rank, 1);
     rank.meet();
     ok(activate(rank, rank.other(), 1, 0));
     rank.receive(rank.other(), 1, Payload(answer.size()), 1);
-    rank.meet();
+    rank.progress_until([&] { return listener.heard == 1; });
+    rank.wait(sending);
   });
 }
 

@@ -34,7 +34,7 @@ TEST(Requests, EventDescribesTheOperationAndIsCollectedOnce) {
     is(mpnd_cancel(rank, receiving), MPND_ERR_HANDLE);
     is(mpnd_test(rank, successor, nullptr), MPND_PENDING);
     ok(mpnd_test(rank, MPND_NO_REQUEST, nullptr));
-    ok(rank.close());
+    ok(mpnd_cancel(rank, successor));
   });
 }
 

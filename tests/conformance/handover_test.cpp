@@ -202,6 +202,24 @@ TEST(HandOver, BorrowedBufferOutlivesALenderThatDiesOrCloses) {
   }
 }
 
+TEST(HandOver, GiftArrivesThoughItsSenderClosedBeforeThePeerRan) {
+  REQUIRE_SHARED_MEMORY();
+  run({2}, [](Rank& rank) {
+    constexpr size_t kLength = 100'000;
+    if (rank.number() == 0) {
+      for (uint64_t i = 0; i < 2; ++i) give_pattern(rank, 1, kLength, i);
+      ok(rank.close());
+      churn_buffers(kLength);
+      return rank.barrier();
+    }
+    rank.barrier();
+    void* taken = take_pattern(rank, 0, kLength, 0);
+    rank.progress_until([&] { return rank.query(0).status != MPND_OK; });
+    ok(mpnd_release(rank, taken));
+    rank.receive(0, 1, Payload(kLength, Memory::kPooled), 1);
+  });
+}
+
 TEST(HandOver, OnlyAHeldBufferCanBeGivenOrReleased) {
   run({2}, [](Rank& rank) {
     const Payload ordinary(100);
