@@ -8,7 +8,7 @@
 namespace bench {
 namespace {
 
-constexpr auto kColumns = "{:<31}{:>8}  {:<12}{:<6}{:>9} {:<11}{:<12}{:>9} {:<11}{:>8}\n";
+constexpr auto kColumns = "{:<33}{:>8}  {:<12}{:<6}{:>9} {:<11}{:<12}{:>9} {:<11}{:>8}\n";
 
 /// Null if there is no such ratio, as when a figure is zero.
 std::optional<double> speedup(const Unit& unit, const Summary& ours, const Summary& theirs) {

@@ -218,14 +218,10 @@ using FetchAdds = Accesses<Link, Access::kFetchAdd>;
 template <template <class> class Pattern>
 void compare_access(const Run& run, uint64_t size, const std::string& variant) {
   const Shape shape{size, size <= 4096 ? kRateWindow : kBandwidthWindow};
-  // The target's CPU takes no part, so its distance does not matter.
   Contest(run)
       .both<Pattern>(shape)
       .template bare<Pattern>(shape, "limit")
-      .compare({.size = size,
-                .work = static_cast<double>(shape.window),
-                .two_cpus = false,
-                .variant = variant});
+      .compare({.size = size, .work = static_cast<double>(shape.window), .variant = variant});
 }
 
 }  // namespace

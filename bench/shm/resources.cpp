@@ -30,11 +30,13 @@ struct Resource {
   Unit unit;
   double (*in_use)();
   bool machine_wide = false;
+  bool has_cost_per_peer = true;  ///< Not so where more ranks also divide the libraries further.
 };
 
 /// Shared pages that nobody has mapped yet show only in the machine's total.
 constexpr auto kResources = std::to_array<Resource>({
-    {"resident", kMebibytes, resident_mebibytes},
+    {"resident", kMebibytes, [] { return mapped_mebibytes("Rss:"); }},
+    {"proportional", kMebibytes, [] { return mapped_mebibytes("Pss:"); }, false, false},
     {"shared", kMebibytes, [] { return mebibytes("/proc/meminfo", "Shmem:"); }, true},
     {"descriptors", {"count"}, open_descriptors},
     {"mappings", {"count"}, mappings},
@@ -116,6 +118,7 @@ void footprint(const Run& run) {
   const Footprints crowd = report_footprints(run, ranks);
   for (size_t index = 0; index < kResources.size(); ++index) {
     const Resource& resource = kResources[index];
+    if (!resource.has_cost_per_peer) continue;
     const bool is_memory = resource.unit.name == kMebibytes.name;
     const double scale = (is_memory ? 1024.0 : 1.0) / (ranks - 2);
     run.report({.size = ranks,

@@ -16,7 +16,7 @@ void suggest(const char* name, const char* value) { setenv(name, value, 0); }
 }  // namespace
 
 void tune_ucx() {
-  suggest("UCX_TLS", "self,posix");  // No process_vm_readv. With sysv too, a get is emulated.
+  suggest("UCX_TLS", "self,posix");  // Without process_vm_readv.
   suggest("UCX_MM_SEG_SIZE", "32k");
   suggest("UCX_MM_FIFO_ELEM_SIZE", "1152");  // Messages up to 1 KiB travel in the queue itself.
 }

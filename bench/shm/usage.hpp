@@ -23,9 +23,10 @@ inline double mebibytes(const char* file, const std::string& name) {
   throw std::runtime_error(std::string(file) + " has no " + name);
 }
 
-/// Every page that is mapped, shared ones in full, and the page tables.
-inline double resident_mebibytes() {
-  return mebibytes("/proc/self/smaps_rollup", "Rss:") + mebibytes("/proc/self/status", "VmPTE:");
+/// The page tables, and the pages that `field` counts: "Rss:" counts a shared page in full, and
+/// "Pss:" divides it among the processes that map it.
+inline double mapped_mebibytes(const std::string& field) {
+  return mebibytes("/proc/self/smaps_rollup", field) + mebibytes("/proc/self/status", "VmPTE:");
 }
 
 inline double open_descriptors() {

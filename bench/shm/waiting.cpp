@@ -4,7 +4,9 @@
 
 #include <ctime>
 #include <numeric>
+#include <random>
 #include <thread>
+#include <utility>
 
 #include "bench/shm/contest.hpp"
 #include "bench/shm/usage.hpp"
@@ -29,32 +31,63 @@ double idle_share(std::chrono::milliseconds silence) {
   })(1);
 }
 
-/// Plays ping-pong without spinning until the two ranks have slept `wanted` times. The waits have
-/// no time-out to hide a lost wake-up, so an alarm ends a rank that stays asleep.
-void report_wakes(const Run& run, uint64_t wanted) {
-  constexpr uint64_t kRounds = 500;
-  constexpr unsigned kPatienceSeconds = 10;
+/// Two ranks that wake each other in turn. Each pauses for a random time first, so that its message
+/// meets the other at every step of falling asleep.
+class Wakers {
+ public:
+  Wakers(Link& link, const Rank& rank) : link_(link), peer_(1 - rank.index()), random_(peer_ + 1) {}
+
+  /// Plays until the ranks have slept so often, and returns the mean seconds from send to receipt.
+  double play(uint64_t sleeps) {
+    // The waits have no time-out to hide a lost wake-up, so an alarm ends a rank that stays asleep.
+    constexpr unsigned kPatienceSeconds = 10;
+    Note note{};
+    Clock::duration delays{};
+    uint64_t received = 0;
+    if (peer_ == 1) send(0);
+    do {
+      if (received % 1024 == 0) alarm(kPatienceSeconds);
+      link_.receive(peer_, 0, std::as_writable_bytes(std::span(&note, 1)));
+      delays += Clock::now() - note.sent;
+      if (++received > 100 * sleeps) throw std::runtime_error("the waits hardly ever sleep");
+    } while (note.sleeps < sleeps && send(note.sleeps) < sleeps);
+    alarm(0);
+    return std::chrono::duration<double>(delays).count() / static_cast<double>(received);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Note {
+    Clock::time_point sent;
+    uint64_t sleeps;  ///< Of both ranks.
+  };
+
+  uint64_t send(uint64_t sleeps) {
+    // A wait naps for a millisecond before it sleeps for good, so some pauses end about then.
+    const uint64_t pause_ns =
+        random_() % 512 == 0 ? 1'000'000 + random_() % 150'000 : random_() % 8'000;
+    for (const auto end = Clock::now() + std::chrono::nanoseconds(pause_ns); Clock::now() < end;)
+      continue;
+    const uint64_t before = std::exchange(counted_, link_.statistic("sleeps"));
+    Note note{Clock::now(), sleeps + counted_ - before};
+    link_.send(peer_, 0, std::as_writable_bytes(std::span(&note, 1)));
+    return note.sleeps;
+  }
+
+  Link& link_;
+  unsigned peer_;
+  std::minstd_rand random_;
+  uint64_t counted_ = 0;
+};
+
+double wake_seconds(uint64_t sleeps) {
   Team team(2, [&](const Rank& rank) {
     millpond::check(mpnd_setting_set("MPND_SPIN", "0"));
     Link link(rank);
-    PingPong<Link> game(link, rank, {});
-    rank.serve([&](uint64_t rounds) {
-      alarm(kPatienceSeconds);
-      game.run(rounds, Touch::kEnds);
-      alarm(0);
-      return static_cast<double>(link.statistic("sleeps"));
-    });
+    rank.serve([&](uint64_t wanted) { return Wakers(link, rank).play(wanted); });
   });
-  uint64_t sleeps = 0;
-  uint64_t messages = 0;
-  const Stopwatch watch;
-  for (; sleeps < wanted; messages += 2 * kRounds) {
-    if (messages > 100 * wanted) throw std::runtime_error("the waits hardly ever sleep");
-    const std::vector<double> each = team.ask(kRounds);
-    sleeps = static_cast<uint64_t>(each[0] + each[1]);
-  }
-  run.report({.size = wanted, .unit = kMicroseconds, .variant = "wake"},
-             {{"millpond", kMicroseconds.figure(static_cast<double>(messages), watch.seconds())}});
+  return team.ask(sleeps)[1];
 }
 
 constexpr double kQuietSeconds = 0.05;
@@ -129,7 +162,9 @@ void serve_flood(const Rank& rank, uint64_t count) {
 void idle(const Run& run) {
   const std::chrono::milliseconds silence(run.quick() ? 20 : 1000);
   run.report({.unit = {"%"}, .variant = "cpu"}, {{"millpond", idle_share(silence)}});
-  report_wakes(run, run.counts({run.quick() ? 100U : 1'000'000U}).front());
+  const uint64_t sleeps = run.counts({run.quick() ? 100U : 1'000'000U}).front();
+  run.report({.size = sleeps, .unit = kMicroseconds, .variant = "wake"},
+             {{"millpond", kMicroseconds.figure(1, wake_seconds(sleeps))}});
 }
 
 void flood(const Run& run) {
