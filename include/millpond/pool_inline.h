@@ -14,7 +14,7 @@
 
 enum {
   MPND_RECENT_LANES = 16,
-  MPND_LANE_SLOTS = 513,
+  MPND_LANE_SLOTS = 1025,
   MPND_GENERATION_STEP = 128 /* Each get and each put adds this to the object's word. */
 };
 

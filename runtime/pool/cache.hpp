@@ -122,12 +122,12 @@ class Cache {
   friend class Supply;
   friend struct Lane;
 
-  // The gate, from its lowest bit: the limit, 0 unless open (32); the count taken (10); the phase
-  // (2); and the number of openings (20), which keeps an old claim from passing for a new one.
+  // The gate, from its lowest bit: the limit, 0 unless open (32); the count taken (11); the phase
+  // (2); and the number of openings (19), which keeps an old claim from passing for a new one.
   enum Phase : uint64_t { kOpen, kClaimed, kDraining, kClosed };
   static constexpr int kTakenShift = 32;
-  static constexpr int kPhaseShift = 42;
-  static constexpr uint64_t kOpening = uint64_t{1} << 44;
+  static constexpr int kPhaseShift = 43;
+  static constexpr uint64_t kOpening = uint64_t{1} << 45;
   static constexpr uint32_t kSlots = 2 * Magazines::kLargest + 1;
   static_assert(kSlots < 1 << (kPhaseShift - kTakenShift));
 
