@@ -1,0 +1,23 @@
+# ThreadSanitizer cannot see the synchronisation inside an MPI that was built without it.
+if(MILLPOND_SANITIZE MATCHES thread)
+  return()
+endif()
+include(${PROJECT_SOURCE_DIR}/cmake/OpenMpi.cmake)
+millpond_require("the MPI tests" "Open MPI" openmpi_runs)
+
+add_executable(test_mpi check.c collectives.c communicators.c datatypes.c main.c matching.c
+  one_sided.c requests.c sends.c threads.c)
+target_link_libraries(test_mpi PRIVATE PkgConfig::openmpi Threads::Threads)
+
+# millpond_mpi_test(NAME RANKS n [OPTIONS for mpirun...] [ENVIRONMENT NAME=value...] RUN command...)
+function(millpond_mpi_test name)
+  cmake_parse_arguments(arg "" RANKS "OPTIONS;ENVIRONMENT;RUN" ${ARGN})
+  add_test(NAME Mpi.${name} COMMAND ${MILLPOND_MPIRUN} -n ${arg_RANKS} --allow-run-as-root
+    --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo
+    ${arg_OPTIONS} ${arg_RUN})
+  # Open MPI leaks, and unloads the components that would tell its leaks from ours.
+  set_tests_properties(Mpi.${name} PROPERTIES TIMEOUT 120 LABELS mpi PROCESSORS 2
+    ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;${arg_ENVIRONMENT}")
+endfunction()
+
+set(test_mpi $<TARGET_FILE:test_mpi>)
