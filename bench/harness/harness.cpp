@@ -90,7 +90,8 @@ std::vector<uint64_t> Run::counts(std::vector<uint64_t> usual) const {
   return sizes(std::move(usual));
 }
 
-void Run::compare(const Case& what, const std::vector<Contender>& contenders) const {
+std::vector<Speedup> Run::compare(const Case& what,
+                                  const std::vector<Contender>& contenders) const {
   pin(0);
   std::vector<Sampler> samplers;
   samplers.reserve(contenders.size());
@@ -117,11 +118,21 @@ void Run::compare(const Case& what, const std::vector<Contender>& contenders) co
     fmt::print(stderr, "warning: no figure for {} at size {}: the hop kept changing\n", workload_,
                spell_size(what.size));
   }
-  for (const Comparison& each : comparisons) print(workload_, what, each, options_.json);
+  std::vector<Speedup> speedups;
+  for (const Comparison& each : comparisons) {
+    print(workload_, what, each, options_.json);
+    for (const Result& peer : each.peers) {
+      if (const auto ratio = speedup(what.unit, each.ours, peer.summary)) {
+        speedups.push_back({peer.name, each.regime, *ratio});
+      }
+    }
+  }
+  return speedups;
 }
 
-void Run::report(const Case& what, const std::vector<Figure>& figures) const {
-  Comparison comparison{.regime = "none", .ours = summarize({figures.at(0).value})};
+void Run::report(const Case& what, const std::vector<Figure>& figures,
+                 const std::string& regime) const {
+  Comparison comparison{.regime = regime, .ours = summarize({figures.at(0).value})};
   for (size_t index = 1; index < figures.size(); ++index) {
     comparison.peers.push_back({figures[index].name, summarize({figures[index].value})});
   }

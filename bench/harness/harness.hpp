@@ -33,6 +33,13 @@ struct Figure {
   double value;
 };
 
+/// How far ahead of a peer we are, in one case and regime.
+struct Speedup {
+  std::string peer;
+  std::string regime;
+  double ratio;
+};
+
 struct Options {
   bool json = false;
   bool quick = false;
@@ -49,6 +56,9 @@ class Run {
   /// Whether this run only checks that the benchmark works. If so, keep set-up small.
   [[nodiscard]] bool quick() const { return options_.quick; }
 
+  /// The size that was asked for with --size.
+  [[nodiscard]] std::optional<uint64_t> size() const { return options_.size; }
+
   /// The sizes to measure: the one asked for with --size, or `usual`, or its first if quick.
   [[nodiscard]] std::vector<uint64_t> sizes(std::vector<uint64_t> usual) const;
 
@@ -56,10 +66,11 @@ class Run {
   [[nodiscard]] std::vector<uint64_t> counts(std::vector<uint64_t> usual) const;
 
   /// Samples the contenders in turn, on a thread pinned by pin(0), and reports. Ours is the first.
-  void compare(const Case& what, const std::vector<Contender>& contenders) const;
+  std::vector<Speedup> compare(const Case& what, const std::vector<Contender>& contenders) const;
 
   /// Reports figures that are not timings, such as memory. Ours is the first.
-  void report(const Case& what, const std::vector<Figure>& figures) const;
+  void report(const Case& what, const std::vector<Figure>& figures,
+              const std::string& regime = "none") const;
 
   /// Tells the reader something once, such as a peer's version or why it is left out.
   void note(const std::string& text) const;

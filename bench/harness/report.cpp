@@ -10,12 +10,6 @@ namespace {
 
 constexpr auto kColumns = "{:<33}{:>8}  {:<12}{:<6}{:>9} {:<11}{:<12}{:>9} {:<11}{:>8}\n";
 
-/// Null if there is no such ratio, as when a figure is zero.
-std::optional<double> speedup(const Unit& unit, const Summary& ours, const Summary& theirs) {
-  const double ratio = unit.is_rate ? ours.median / theirs.median : theirs.median / ours.median;
-  return std::isfinite(ratio) ? std::optional(ratio) : std::nullopt;
-}
-
 std::string spell_spread(const Summary& summary) {
   if (summary.samples < 2) return "";
   return fmt::format("~{:.0f}% ({})", 100 * summary.spread, summary.samples);
@@ -47,6 +41,11 @@ void print_line(const std::string& name, const Case& what, const Comparison& com
 }
 
 }  // namespace
+
+std::optional<double> speedup(const Unit& unit, const Summary& ours, const Summary& theirs) {
+  const double ratio = unit.is_rate ? ours.median / theirs.median : theirs.median / ours.median;
+  return std::isfinite(ratio) ? std::optional(ratio) : std::nullopt;
+}
 
 void print(const std::string& workload, const Case& what, const Comparison& comparison, bool json) {
   const std::string name = what.variant.empty() ? workload : workload + '.' + what.variant;

@@ -18,6 +18,9 @@ struct Comparison {
   std::vector<Result> peers;
 };
 
+/// Null if there is no such ratio, as when a figure is zero.
+std::optional<double> speedup(const Unit& unit, const Summary& ours, const Summary& theirs);
+
 void print(const std::string& workload, const Case& what, const Comparison& comparison, bool json);
 
 }  // namespace bench

@@ -5,27 +5,30 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "bench/harness/ucx_tuning.hpp"
+
 namespace bench {
 namespace {
 
 bool ucx_yields = false;
 
 /// What the user has set wins, so that other settings can be tried.
-void suggest(const char* name, const char* value) { setenv(name, value, 0); }
+void suggest(const std::string& setting) {
+  const size_t equals = setting.find('=');
+  setenv(setting.substr(0, equals).c_str(), &setting[equals + 1], 0);
+}
 
 }  // namespace
 
 void tune_ucx() {
-  suggest("UCX_TLS", "self,posix");  // Without process_vm_readv.
-  suggest("UCX_MM_SEG_SIZE", "32k");
-  suggest("UCX_MM_FIFO_ELEM_SIZE", "1152");  // Messages up to 1 KiB travel in the queue itself.
+  for (const char* setting : kUcxTuning) suggest(setting);
 }
 
 void make_ucx_yield() { ucx_yields = true; }
 
 UcxLink::UcxLink(const Rank& rank, bool shared)
     : source_(uint64_t{rank.index()} << kTagBits), yields_(ucx_yields) {
-  suggest("UCX_NET_DEVICES", "lo");    // Or it listens on every network, though none is used.
+  suggest("UCX_NET_DEVICES=lo");       // Or it listens on every network, though none is used.
   dup2(STDERR_FILENO, STDOUT_FILENO);  // It logs to standard output, which is for results.
   const ucp_params_t wanted{
       .field_mask = UCP_PARAM_FIELD_FEATURES,
