@@ -19,7 +19,11 @@ bool wants_huge_pages(const Layout& layout, const Settings& settings) {
 
 std::unique_lock<std::recursive_mutex> lock_pools() {
   [[maybe_unused]] static const bool forks_wait = [] {
-    const auto renew = [] { std::construct_at(&pools_mutex); };
+    // The child's thread has a new id, so glibc refuses the unlock; a host's TSan still needs it.
+    const auto renew = [] {
+      pools_mutex.unlock();
+      std::construct_at(&pools_mutex);
+    };
     if (pthread_atfork([] { pools_mutex.lock(); }, [] { pools_mutex.unlock(); }, renew) != 0) {
       throw std::bad_alloc();
     }
