@@ -49,6 +49,7 @@ struct Sharing {
   bool asleep = false;             ///< One waiter sleeps on the descriptors, with the lock free...
   bool kicked = false;
   std::condition_variable_any woken;  ///< ...and the others on this.
+  uint64_t work_at_arm = 0;  ///< The endpoint's `work` when the program last tried to arm it.
   std::atomic<bool> stopping{false};
   std::thread progress_thread;
 };

@@ -192,10 +192,10 @@ mpnd_status explain(const Endpoint& endpoint, const Request& request) noexcept {
   }
   const Peer* peer = event.peer != MPND_ANY_PEER ? endpoint.peers[event.peer].get() : nullptr;
   if (peer != nullptr && peer->status == status) {
-    return fail(status, "a {} failed because peer {} is lost: {}", operation, event.peer,
+    return fail(status, "the {} failed because peer {} is lost: {}", operation, event.peer,
                 peer->reason.c_str());
   }
-  return fail(status, "a {} failed: {}", operation, meaning_of(status));
+  return fail(status, "the {} failed: {}", operation, meaning_of(status));
 }
 
 }  // namespace mpnd

@@ -28,6 +28,7 @@ void make_progress_for_program(Endpoint& endpoint) noexcept {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     if (called()) continue;
     const std::scoped_lock turn(sharing.lock);
+    if (!called()) sleep_with_outside(endpoint);
     guarded([&] { wait(endpoint, MPND_FOREVER, called); });  // The program's next wait says why.
   }
 }

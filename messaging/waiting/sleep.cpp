@@ -31,17 +31,17 @@ uint64_t arm(Endpoint& endpoint, bool thorough) {
   return longest;
 }
 
-void doze(const Endpoint& endpoint, uint64_t longest) noexcept {
-  std::array<pollfd, 2> watched{
-      {{endpoint.shm->descriptor(), POLLIN, 0}, {endpoint.kick.get(), POLLIN, 0}}};
+void doze(const Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
+  std::array<pollfd, 2> watched{{{descriptor, POLLIN, 0}, {endpoint.kick.get(), POLLIN, 0}}};
   const timespec timeout = to_timespec(longest);
   ppoll(watched.data(), watched.size(), &timeout, nullptr);
 }
 
-void doze_for_all(Endpoint& endpoint, Sharing& sharing, uint64_t longest) noexcept {
+void doze_for_all(Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
+  Sharing& sharing = *endpoint.sharing;
   sharing.asleep = true;
   sharing.lock.unlock();
-  doze(endpoint, longest);
+  doze(endpoint, descriptor, longest);
   sharing.lock.lock();
   sharing.asleep = false;
   eventfd_t ignored = 0;
@@ -65,7 +65,9 @@ void sleep(Endpoint& endpoint, uint64_t longest, bool thorough) {
   longest = std::min(longest, arm(endpoint, thorough));
   if (longest > 0) {
     ++endpoint.statistics.sleeps;
-    sharing != nullptr ? doze_for_all(endpoint, *sharing, longest) : doze(endpoint, longest);
+    const int descriptor = endpoint.shm->descriptor();
+    sharing != nullptr ? doze_for_all(endpoint, descriptor, longest)
+                       : doze(endpoint, descriptor, longest);
     endpoint.last_tick = 0;
   }
   endpoint.shm->disarm();
@@ -89,6 +91,11 @@ int outside_descriptor(Endpoint& endpoint) {
 
 bool arm_outside(Endpoint& endpoint) {
   outside_descriptor(endpoint);
+  // Since the caller last looked, another thread may have done what it is waiting for.
+  Sharing* sharing = endpoint.sharing.get();
+  if (sharing != nullptr && std::exchange(sharing->work_at_arm, endpoint.work) != endpoint.work) {
+    return false;
+  }
   const uint64_t longest = arm(endpoint, true);
   if (longest == 0) {
     endpoint.shm->disarm();
@@ -98,6 +105,12 @@ bool arm_outside(Endpoint& endpoint) {
   endpoint.armed_outside = true;
   endpoint.last_tick = 0;
   return true;
+}
+
+void sleep_with_outside(Endpoint& endpoint) noexcept {
+  if (endpoint.armed_outside && !endpoint.sharing->asleep) {
+    doze_for_all(endpoint, endpoint.outside.get(), MPND_FOREVER);
+  }
 }
 
 void disarm_outside(Endpoint& endpoint) noexcept {

@@ -15,6 +15,9 @@ void kick(Endpoint& endpoint) noexcept;
 int outside_descriptor(Endpoint& endpoint);
 /// False if it found work instead.
 bool arm_outside(Endpoint& endpoint);
+/// For the progress thread: while the descriptor is armed, sleeps until it is readable or the
+/// program calls. Polling would disarm it, and so wake the program for nothing.
+void sleep_with_outside(Endpoint& endpoint) noexcept;
 void disarm_outside(Endpoint& endpoint) noexcept;
 
 }  // namespace mpnd

@@ -130,33 +130,40 @@ TEST(Descriptor, AloneDrivesConnectingAndEveryKindOfMessage) {
 }
 
 TEST(Descriptor, StaysQuietWhileIdleAndTellsOfADeath) {
-  run({2, 1}, [](Rank& rank) {
-    rank.greet(rank.other());
-    if (rank.number() == 1) {
-      sleep_ms(200);
-      raise(SIGKILL);
-    }
-    EventLoop loop(rank);
-    const Payload into(8);
-    mpnd_request request = MPND_NO_REQUEST;
-    const mpnd_status status = mpnd_irecv(rank, 1, 1, 0, into.data(), 8, nullptr, &request);
-    is(status == MPND_PENDING ? loop.await(request) : status, MPND_ERR_PEER_LOST);
-    at_most(loop.wake_ups, 12);
-  });
+  for (const char* progress_thread : {"off", "on"}) {
+    const ScopedSetting setting("MPND_PROGRESS_THREAD", progress_thread);
+    run({2, 1}, [](Rank& rank) {
+      rank.greet(rank.other());
+      if (rank.number() == 1) {
+        sleep_ms(200);
+        raise(SIGKILL);
+      }
+      EventLoop loop(rank);
+      const Payload into(8);
+      mpnd_request request = MPND_NO_REQUEST;
+      const mpnd_status status = mpnd_irecv(rank, 1, 1, 0, into.data(), 8, nullptr, &request);
+      is(status == MPND_PENDING ? loop.await(request) : status, MPND_ERR_PEER_LOST);
+      at_most(loop.wake_ups, 12);
+    });
+  }
 }
 
 TEST(Descriptor, ArmingFindsAMessageThatCameJustBefore) {
   REQUIRE_SHARED_MEMORY();
-  run({2}, [](Rank& rank) {
-    rank.greet(rank.other());
-    const Payload into(8);
-    const mpnd_request request = rank.irecv(rank.other(), 1, into);
-    rank.barrier();
-    rank.send(rank.other(), 1);
-    rank.barrier();
-    is(mpnd_endpoint_arm(rank), MPND_ERR_RETRY);
-    ok(mpnd_test(rank, request, nullptr));
-  });
+  for (const char* progress_thread : {"off", "on"}) {
+    const ScopedSetting setting("MPND_PROGRESS_THREAD", progress_thread);
+    run({2}, [](Rank& rank) {
+      rank.greet(rank.other());
+      const Payload into(8);
+      const mpnd_request request = rank.irecv(rank.other(), 1, into);
+      rank.barrier();
+      rank.send(rank.other(), 1);
+      rank.barrier();
+      sleep_ms(10);  // A progress thread gets to it first.
+      is(mpnd_endpoint_arm(rank), MPND_ERR_RETRY);
+      ok(mpnd_test(rank, request, nullptr));
+    });
+  }
 }
 
 }  // namespace
