@@ -76,6 +76,20 @@ TEST(Close, CancelsReceivesAndLetsGoOfQueuesAndRegions) {
   });
 }
 
+TEST(Close, OnBothSidesRightAfterTheirFirstSendsEndsCleanly) {
+  run_bare({2}, [](Process& process) {
+    for (uint64_t round = 0; round < scaled(200); ++round) {
+      Rank rank(process);
+      const auto payload = Payload::of(round, kLengths[round % 5], kMemories[round % 2]);
+      const mpnd_request sending = rank.isend(rank.other(), 1, payload);
+      rank.receive(round % 3 == 0 ? MPND_ANY_PEER : rank.other(), 1, Payload(payload.size()),
+                   round);
+      if (round % 4 < 2) rank.wait(sending);
+      ok(rank.close());
+    }
+  });
+}
+
 TEST(Close, GivesUpAtItsDeadlineAndThePeerNeverGetsReusedMemory) {
   const ScopedSetting deadline("MPND_CLOSE_TIMEOUT", "20ms");
   for (const Memory memory : kMemories) {

@@ -143,6 +143,42 @@ TEST(Limits, TooFewDescriptorsToOpenIsNamedAndLeaksNone) {
   });
 }
 
+TEST(Limits, TooFewDescriptorsToAcceptAPeerIsNamedAndLosesNoMessage) {
+  if (kSanitized) GTEST_SKIP() << "the sanitizers need descriptors of their own";
+  REQUIRE_SHARED_MEMORY();
+  for (const int spare : {0, 1, 2}) {
+    run({2}, [&](Rank& rank) {
+      if (rank.number() == 1) rank.send(0, 1, 42);
+      rank.barrier();
+      if (rank.number() == 1) return;
+      const int lowest_free = dup(0);
+      close(lowest_free);
+      const rlim_t usual = limit(RLIMIT_NOFILE, lowest_free + spare);
+      is(mpnd_probe(rank, MPND_ANY_PEER, 1, 0, kPatience, nullptr, nullptr), MPND_ERR_LIMIT,
+         "ulimit");
+      limit(RLIMIT_NOFILE, usual);
+      equal(rank.receive(MPND_ANY_PEER, 1), 42);
+    });
+  }
+}
+
+TEST(Limits, ArenaTooSmallForTheUnexpectedMessagesIsNamedAndLosesNone) {
+  const ScopedSetting arena("MPND_ARENA_MAX", "16M");
+  run({2}, [](Rank& rank) {
+    constexpr uint64_t kCount = 6000;
+    const Payload payload(4000);
+    if (rank.number() == 1) {
+      const mpnd_status status = mpnd_probe(rank, 0, 2, 0, kPatience, nullptr, nullptr);
+      refused(status);
+      is(status, status, "MPND_ARENA_MAX");
+    }
+    for (uint64_t i = 0; i < kCount; ++i) {
+      if (rank.number() == 0) payload.fill(i);
+      rank.number() == 0 ? rank.send(1, 1, payload) : rank.receive(0, 1, payload, i);
+    }
+  });
+}
+
 TEST(Host, KeepsItsSignalHandlersAndHearsNothingUnlessItAsks) {
   run_bare({2}, [](Process& process) {
     const auto handlers = [] {

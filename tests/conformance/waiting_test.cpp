@@ -24,6 +24,26 @@ TEST(Waiting, IdleWaiterSleepsOnceAndIsWokenByAMessage) {
   });
 }
 
+TEST(Waiting, ForACounterOrAQueueSleepsToo) {
+  run({2}, [](Rank& rank) {
+    rank.greet(rank.other());
+    const Queue queue(8);
+    const mpnd_counter counter{};
+    mpnd_event event;
+    size_t count = 0;
+    const std::clock_t used = std::clock();
+    is(mpnd_wait_counter(rank, &counter, 1, 100 * kMillisecond), MPND_ERR_TIMEOUT);
+    is(mpnd_wait_queue(rank, queue, 100 * kMillisecond, 1, &event, &count), MPND_ERR_TIMEOUT);
+    at_most(std::clock() - used, CLOCKS_PER_SEC / 50);
+    const std::jthread poster([&] {
+      sleep_ms(5);
+      const mpnd_event own{.tag = 7};
+      ok(mpnd_queue_post(queue, &own));
+    });
+    equal(queue.next(rank).tag, 7);
+  });
+}
+
 TEST(Waiting, TimeOutsLastAsLongAsAsked) {
   run({1}, [](Rank& rank) {
     const Payload into(8);
