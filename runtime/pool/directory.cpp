@@ -31,7 +31,7 @@ size_t slot_of(mpnd_pool handle) { return reinterpret_cast<uintptr_t>(handle) % 
 mpnd_pool add_pool(std::unique_ptr<Pool> pool) {
   const std::span<std::byte> bytes = pool->storage().range();
   const auto start = reinterpret_cast<uintptr_t>(bytes.data());
-  const auto lock = lock_pools();
+  const PoolsLock lock;
   size_t live = 0;
   for (const Range& other : std::span(ranges.data(), ranges_used)) {
     if (other.pool == nullptr) continue;
@@ -55,7 +55,7 @@ mpnd_pool add_pool(std::unique_ptr<Pool> pool) {
 }
 
 std::unique_ptr<Pool> remove_pool(mpnd_pool handle) {
-  const auto lock = lock_pools();
+  const PoolsLock lock;
   std::unique_ptr<Pool> pool = pools.remove(handle, "pool");
   ranges[slot_of(handle)].pool = nullptr;
   return pool;
@@ -66,7 +66,7 @@ Pool* find_pool(mpnd_pool handle) noexcept { return pools.find(handle); }
 Pool& pool_at(mpnd_pool handle) { return pools.at(handle, "pool"); }
 
 void for_each_pool_of_thread(void (Pool::*action)() noexcept) {
-  const auto lock = lock_pools();
+  const PoolsLock lock;
   // By position, since a hook may make the table grow.
   for (size_t slot = 0; slot < current_lanes().size(); ++slot) {
     const Lane* lane = current_lanes()[slot];

@@ -31,7 +31,7 @@ class Generations {
   static constexpr size_t kMostHomes = kStep;
 
   Generations() = default;
-  Generations(Word* words, size_t max_objects)
+  constexpr Generations(Word* words, size_t max_objects)
       : words_(words),
         index_mask_(std::max(std::bit_ceil(max_objects + 1), kStep) - 1),
         rotation_(std::countr_one(index_mask_) - std::countr_zero(kStep)) {}
@@ -61,6 +61,13 @@ class Generations {
     return (std::rotl(word, rotation_) & ~index_mask_) | index;
   }
   [[nodiscard]] size_t index_in(uint64_t handle) const noexcept { return handle & index_mask_; }
+
+  /// The handle one generation on.
+  [[nodiscard]] uint64_t after(uint64_t handle) const noexcept { return handle + index_mask_ + 1; }
+  /// Gives an object the generation of `handle`, with no load. For a pool that has no homes.
+  void assume(uint64_t handle) const noexcept {
+    write(index_in(handle), std::rotr(handle, rotation_));
+  }
 
   /// The handle's index must be that of an existing word.
   [[nodiscard]] bool is_live(uint64_t handle) const noexcept {

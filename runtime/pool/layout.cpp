@@ -12,7 +12,6 @@ namespace {
 
 constexpr size_t kMostObjects = (size_t{1} << 31) - 1;
 constexpr size_t kMostBytes = size_t{1} << 46;
-constexpr size_t kDefaultObjects = (64 << 20) - 1;
 constexpr size_t kDefaultBytes = size_t{16} << 30;
 constexpr size_t kMetadataPerObject = 16;
 
@@ -74,7 +73,8 @@ size_t max_objects_of(const Layout& layout, const mpnd_pool_attributes& attribut
   const size_t room = own_memory ? std::max<size_t>(kDefaultBytes / layout.stride, 1)
                                  : room_in_memory(layout, attributes);
   if (attributes.max_objects != 0) return attributes.max_objects;
-  const size_t fit = fitting(std::min(room, kDefaultObjects), own_memory ? layout.stride : 0);
+  const size_t fit =
+      fitting(std::min(room, Layout::kDefaultObjects), own_memory ? layout.stride : 0);
   return own_memory ? std::max(fit, attributes.initial_objects) : fit;
 }
 
@@ -102,7 +102,7 @@ Layout Layout::of(size_t object_size, const mpnd_pool_attributes& attributes) {
   const size_t alignment = std::max(attributes.alignment, Annotations::alignment());
   layout.granule = std::max({attributes.chunk_bytes, alignment, page_size()});
   layout.stride = padded(round_up(object_size, alignment), layout.granule);
-  layout.max_objects = max_objects_of(layout, attributes);
+  layout.indices = layout.max_objects = max_objects_of(layout, attributes);
   if (layout.max_objects > std::min(kMostObjects, kMostBytes / layout.stride)) {
     raise(MPND_ERR_RANGE, "{} objects of {} bytes exceed a pool's limits of {} objects and 64 TiB",
           layout.max_objects, layout.stride, kMostObjects);
@@ -117,8 +117,9 @@ Layout Layout::of(size_t object_size, const mpnd_pool_attributes& attributes) {
 }
 
 Layout Layout::array(size_t object_size, size_t alignment, size_t most) {
-  const size_t objects = fitting(std::clamp<size_t>(most, 1, kMostObjects), object_size);
-  return {object_size, object_size, std::max(alignment, page_size()), objects, objects};
+  const size_t objects = fitting(std::clamp<size_t>(most, 1, kDefaultObjects), object_size);
+  return {object_size, object_size,     std::max(alignment, page_size()),
+          objects,     kDefaultObjects, objects};
 }
 
 size_t Layout::bytes_for(size_t objects) const noexcept {

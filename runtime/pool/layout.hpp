@@ -46,9 +46,13 @@ class Addresses {
 };
 
 struct Layout {
+  /// Leaves a handle 38 bits of generation.
+  static constexpr size_t kDefaultObjects = (1 << 26) - 1;
+
   /// Applies the defaults. Raises if the attributes are impossible.
   static Layout of(size_t object_size, const mpnd_pool_attributes& attributes);
-  /// A plain array of `most` objects, or of as many as `ulimit -v` leaves room for.
+  /// A plain array of `most` objects, or of as many as `ulimit -v` leaves room for. Its handles
+  /// have room for kDefaultObjects, which is also the most.
   static Layout array(size_t object_size, size_t alignment, size_t most);
 
   [[nodiscard]] size_t chunks() const noexcept { return (max_objects - 1) / chunk_objects + 1; }
@@ -59,6 +63,7 @@ struct Layout {
   size_t stride;
   size_t granule;  ///< Divides each chunk's address and size.
   size_t max_objects;
+  size_t indices;        ///< How many a handle has room for.
   size_t chunk_objects;  ///< The last chunk may have fewer.
 };
 

@@ -6,8 +6,8 @@ namespace mpnd {
 
 OwnedStorage::OwnedStorage(const char* purpose, const Layout& layout, const Settings& settings)
     : storage_(layout, {.purpose = purpose}, settings),
-      stack_(layout.max_objects * sizeof(Index)),
-      top_(stack_.data<Index>()) {}
+      stack_(layout.max_objects * sizeof(uint64_t)),
+      top_(stack_.data<uint64_t>()) {}
 
 OwnedStorage::~OwnedStorage() {
   storage_.retire(storage_.extent(),
@@ -22,15 +22,22 @@ bool OwnedStorage::grow() noexcept {
   const auto first = static_cast<Index>(storage_.extent());
   const auto end = static_cast<Index>(std::min(first + step, layout.max_objects));
   const auto commit = [&] {
-    storage_.commit_metadata(stack_, end * sizeof(Index));
+    storage_.commit_metadata(stack_, end * sizeof(uint64_t));
     storage_.extend(end);
   };
   if (first == end || guarded(commit) != MPND_OK) return false;
   storage_.introduce(
       first, end, Home{0},
       storage_.range().subspan(first * layout.stride, (end - first) * layout.stride));
-  for (Index index = end; index > first;) *top_++ = --index;
+  for (Index index = end; index-- > first;) {
+    *top_++ = generations().after(generations().handle(index, generations().word(index)));
+  }
   return true;
+}
+
+void OwnedStorage::annotate(void (Annotations::*event)(Annotations::Bytes) const noexcept,
+                            size_t index) const noexcept {
+  (storage_.annotations().*event)(storage_.object(index));
 }
 
 }  // namespace mpnd

@@ -66,11 +66,12 @@ mpnd_status mpnd_pool_find(mpnd_pool pool, mpnd_handle handle, void** object) {
   return guarded([&] {
     required(object, "object") = nullptr;
     const Storage& storage = pool_at(pool).storage();
-    if (!storage.is_live(handle)) {
+    const size_t index = storage.generations().index_in(handle);
+    if (index >= storage.extent() || !storage.generations().is_live(handle)) {
       return fail(MPND_ERR_HANDLE, "handle {:#x} of pool \"{}\" is stale or invented", handle,
                   storage.purpose().c_str());
     }
-    *object = storage.addresses().object(storage.generations().index_in(handle));
+    *object = storage.addresses().object(index);
     return MPND_OK;
   });
 }

@@ -2,14 +2,26 @@
 
 #include <pthread.h>
 
+#include <mutex>
+
 #include "runtime/base/status.hpp"
 #include "runtime/base/system.hpp"
 
 namespace mpnd {
 namespace {
 
-constinit std::recursive_mutex pools_mutex;
+// Not a std::recursive_mutex, which a forked child could not unlock.
+constinit std::mutex pools_mutex;
+constinit thread_local unsigned lock_depth = 0;
 constinit Storage* first_storage = nullptr;
+
+void lock_pools() {
+  if (lock_depth++ == 0) pools_mutex.lock();
+}
+
+void unlock_pools() {
+  if (--lock_depth == 0) pools_mutex.unlock();
+}
 
 bool wants_huge_pages(const Layout& layout, const Settings& settings) {
   return settings.huge_pages != 0 && layout.bytes_for(layout.max_objects) >= 2 * kHugePage;
@@ -17,20 +29,15 @@ bool wants_huge_pages(const Layout& layout, const Settings& settings) {
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> lock_pools() {
+PoolsLock::PoolsLock() {
   [[maybe_unused]] static const bool forks_wait = [] {
-    // The child's thread has a new id, so glibc refuses the unlock; a host's TSan still needs it.
-    const auto renew = [] {
-      pools_mutex.unlock();
-      std::construct_at(&pools_mutex);
-    };
-    if (pthread_atfork([] { pools_mutex.lock(); }, [] { pools_mutex.unlock(); }, renew) != 0) {
-      throw std::bad_alloc();
-    }
+    if (pthread_atfork(lock_pools, unlock_pools, unlock_pools) != 0) throw std::bad_alloc();
     return true;
   }();
-  return std::unique_lock(pools_mutex);
+  lock_pools();
 }
+
+PoolsLock::~PoolsLock() { unlock_pools(); }
 
 Storage::Storage(const Layout& layout, const mpnd_pool_attributes& attributes,
                  const Settings& settings)
@@ -46,14 +53,14 @@ Storage::Storage(const Layout& layout, const mpnd_pool_attributes& attributes,
       seed_(random_word()),
       purpose_(attributes.purpose != nullptr ? attributes.purpose : "unnamed") {
   addresses_ = {annotations_.range().data(), layout.stride};
-  generations_ = {words_.data<Generations::Word>(), layout.max_objects};
+  generations_ = {words_.data<Generations::Word>(), layout.indices};
   objects_.choose_pages(wants_huge_pages(layout, settings));
-  const auto lock = lock_pools();
+  const PoolsLock lock;
   next_ = std::exchange(first_storage, this);
 }
 
 Storage::~Storage() {
-  const std::scoped_lock lock(pools_mutex);
+  const PoolsLock lock;
   Storage** link = &first_storage;
   while (*link != this) link = &(*link)->next_;
   *link = next_;
@@ -97,7 +104,7 @@ mpnd_pool_stats Storage::stats() const noexcept {
 mpnd_pool_stats Storage::stats_of(const char* purpose) {
   using Stats = mpnd_pool_stats;
   Stats sum{.size = sizeof sum};
-  const auto lock = lock_pools();
+  const PoolsLock lock;
   for (const Storage* storage = first_storage; storage != nullptr; storage = storage->next_) {
     if (purpose != nullptr && storage->purpose_ != purpose) continue;
     const Stats one = storage->stats();

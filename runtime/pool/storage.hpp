@@ -4,7 +4,6 @@
 #include <millpond/pool.h>
 
 #include <atomic>
-#include <mutex>
 #include <string>
 
 #include "runtime/base/settings.hpp"
@@ -16,7 +15,12 @@ namespace mpnd {
 
 /// Held to make or destroy a pool, and to walk the list of pools. A fork waits for it.
 /// Recursive, since flushing a thread's caches may call a pool's non_empty hook.
-[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_pools();
+class PoolsLock {
+ public:
+  PoolsLock();
+  PoolsLock(const PoolsLock&) = delete;
+  ~PoolsLock();
+};
 
 class Storage {
  public:
@@ -44,9 +48,6 @@ class Storage {
   /// `index` is below the extent.
   [[nodiscard]] bool is_held(size_t index) const noexcept {
     return Generations::is_held(generations_.word(index));
-  }
-  [[nodiscard]] bool is_live(uint64_t handle) const noexcept {
-    return generations_.index_in(handle) < extent() && generations_.is_live(handle);
   }
 
   /// Commits the objects below `end`, and their words.
