@@ -69,7 +69,7 @@ inline constexpr auto kSettingRows = std::to_array<SettingRow>({
      "of it senders keep the data; at the cap they are told to retry.",
      &Settings::unexpected_max},
     {"MPND_REQUESTS_MAX",
-     {ValueType::kCount, 64, 1 << 30},
+     {ValueType::kCount, 64, 1 << 25},
      "16M",
      "Operations an endpoint may have under way.",
      &Settings::requests_max},

@@ -53,7 +53,7 @@ class Supply {
     for (unsigned round = 0;;) {
       std::optional<Index> index = get_from(own, homes.front());
       if (!index && source_.can_grow()) {
-        grow(homes.front());
+        grow(homes.front(), failures);
         continue;
       }
       for (size_t next = 1; !index && next < homes.size(); ++next) {
@@ -111,11 +111,6 @@ class Supply {
     }
   }
 
-  void grow(Home home) {
-    const Depots::Move move(depots_, home);
-    source_.grow(home);
-  }
-
   void give(Home home, Cache::Indices indices) noexcept {
     depots_.give(home, indices.data(), indices.size());
     demand_.count(std::ssize(indices), plenty_);
@@ -142,6 +137,16 @@ class Supply {
 
  private:
   static constexpr size_t kClaimsPerFence = 64;
+
+  void grow(Home home, uint32_t failures) {
+    try {
+      const Depots::Move move(depots_, home);
+      source_.grow(home);
+    } catch (...) {
+      announce_since(failures);  // The chunk is vacant again.
+      throw;
+    }
+  }
 
   std::optional<Index> get_from(Caches own, Home home) noexcept {
     if (!own.empty()) {

@@ -41,7 +41,7 @@ struct Rig : model::Scenario, Source {
   unsigned calls_back = 0;
 
   explicit Rig(const Shape& wanted) : shape(wanted) {
-    if (shape.grown) supply.grow(Home{0});
+    if (shape.grown) Rig::grow(Home{0});
   }
 
   [[nodiscard]] bool can_grow() const noexcept override { return vacant.load(); }
