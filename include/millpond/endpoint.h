@@ -21,7 +21,9 @@ typedef struct mpnd_address {
 #define MPND_FOREVER UINT64_MAX
 
 enum {
-  MPND_ENDPOINT_SHARED = 1 /* Any number of threads may use the endpoint at once. */
+  MPND_ENDPOINT_SHARED = 1,          /* Any number of threads may use the endpoint at once. */
+  MPND_ENDPOINT_PROGRESS_THREAD = 2, /* As if MPND_PROGRESS_THREAD were on. */
+  MPND_ENDPOINT_SILENT_CLOSE = 4     /* Queues and counters hear nothing once closing has begun. */
 };
 
 typedef struct mpnd_endpoint_attr {
@@ -38,6 +40,9 @@ MPND_API mpnd_status mpnd_endpoint_open(const mpnd_endpoint_attr* attr, mpnd_end
 MPND_API mpnd_status mpnd_endpoint_close(mpnd_endpoint endpoint);
 
 MPND_API mpnd_status mpnd_endpoint_address(mpnd_endpoint endpoint, mpnd_address* address);
+
+/* Fails as mpnd_peer_add would if the bytes are not an address that this library can use. */
+MPND_API mpnd_status mpnd_address_check(const mpnd_address* address);
 
 /* Gives an address its number, the same one every time. Connects only on first use. */
 MPND_API mpnd_status mpnd_peer_add(mpnd_endpoint endpoint, const mpnd_address* address,

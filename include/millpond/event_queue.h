@@ -26,6 +26,7 @@ typedef struct mpnd_event {
   void* context; /* Whatever the caller gave with the operation. */
   void* buffer;
   uint64_t length;
+  uint64_t capacity; /* The size of the buffer. A truncated message is longer. */
   uint64_t tag;
   uint64_t data; /* Immediate data. */
   uint32_t peer;

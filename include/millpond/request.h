@@ -32,7 +32,8 @@ enum {
   MPND_SYNCHRONOUS = 2, /* A send completes only once a receive has matched it. */
   MPND_DELIVERED = 4,   /* A send or active message completes only once the peer has it. */
   MPND_MORE = 8, /* Another send to this peer follows at once, so this one may wait for it. */
-  MPND_ERRORS_ONLY = 16 /* The queue and the callback hear only of a failure. */
+  MPND_ERRORS_ONLY = 16, /* The queue and the callback hear only of a failure. */
+  MPND_COPY = 32         /* A send or put works from a copy, so its buffer may be reused at once. */
 };
 
 typedef struct mpnd_options {
@@ -75,5 +76,10 @@ MPND_API mpnd_status mpnd_wait_counter(mpnd_endpoint endpoint, const mpnd_counte
 /* MPND_OK: the operation completes with MPND_ERR_CANCELLED, and is collected as usual.
  * MPND_ERR_BUSY: too late, for a message has matched it or it has left; it completes as usual. */
 MPND_API mpnd_status mpnd_cancel(mpnd_endpoint endpoint, mpnd_request request);
+
+/* Finds the oldest receive that waits for a message and has this context, so that it can be
+ * cancelled. MPND_ERR_EMPTY if there is none. Takes time in proportion to those that wait. */
+MPND_API mpnd_status mpnd_find_receive(mpnd_endpoint endpoint, const void* context,
+                                       mpnd_request* request);
 
 #endif

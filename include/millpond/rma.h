@@ -19,6 +19,7 @@ typedef struct mpnd_expose_attr {
   uint64_t flags; /* With neither right named, both are granted. */
   uint64_t key;
   mpnd_counter* writes; /* Counts remote puts and atomics. Such a region is never mapped. */
+  mpnd_counter* reads;  /* The same for gets, and for atomics that are MPND_READ. */
 } mpnd_expose_attr;
 
 /* Opens a region to this endpoint's peers, and holds a reference to it. `attr` may be null. */

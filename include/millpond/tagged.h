@@ -49,7 +49,8 @@ MPND_API mpnd_status mpnd_inject(mpnd_endpoint endpoint, mpnd_peer peer, uint64_
 
 /* Receives many messages, each at the next 8-byte boundary of `buffer` and with an event of its
  * own, until less than `least_free` bytes (or none) are left. A last event, MPND_OP_MULTI_RECEIVE,
- * gives the buffer back. The options must name a queue or a callback. */
+ * gives the buffer back. The options must name a queue or a callback. A counter counts the
+ * messages. */
 MPND_API mpnd_status mpnd_irecv_multi(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag,
                                       uint64_t ignore, void* buffer, size_t capacity,
                                       size_t least_free, const mpnd_options* options,
@@ -67,5 +68,9 @@ MPND_API mpnd_status mpnd_probe(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t
 MPND_API mpnd_status mpnd_irecv_claimed(mpnd_endpoint endpoint, mpnd_message message, void* buffer,
                                         size_t capacity, const mpnd_options* options,
                                         mpnd_request* request);
+
+MPND_API mpnd_status mpnd_irecvv_claimed(mpnd_endpoint endpoint, mpnd_message message,
+                                         const struct iovec* segments, size_t count,
+                                         const mpnd_options* options, mpnd_request* request);
 
 #endif

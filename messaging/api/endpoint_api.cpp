@@ -15,6 +15,9 @@ constinit HandleTable<Endpoint, mpnd_endpoint> endpoints;
 
 namespace {
 
+constexpr uint64_t kKnownEndpointFlags =
+    MPND_ENDPOINT_SHARED | MPND_ENDPOINT_PROGRESS_THREAD | MPND_ENDPOINT_SILENT_CLOSE;
+
 void disown_endpoints() { endpoints.disown(); }
 
 void print_open_endpoints() {
@@ -26,7 +29,7 @@ void print_open_endpoints() {
 }
 
 mpnd_endpoint open_endpoint(const mpnd_endpoint_attr& attr) {
-  if ((attr.flags & ~uint64_t{MPND_ENDPOINT_SHARED}) != 0) {
+  if ((attr.flags & ~kKnownEndpointFlags) != 0) {
     raise(MPND_ERR_ARGUMENT, "the attributes have unknown flags: {:#x}", attr.flags);
   }
   Settings settings = read_settings();
@@ -35,9 +38,12 @@ mpnd_endpoint open_endpoint(const mpnd_endpoint_attr& attr) {
   if (settings.stats != 0) {
     [[maybe_unused]] static const int registered = std::atexit(print_open_endpoints);
   }
-  const bool threaded = settings.progress_thread != 0;
-  auto made = std::make_unique<Endpoint>(settings, threaded || attr.flags != 0);
+  const bool threaded =
+      settings.progress_thread != 0 || (attr.flags & MPND_ENDPOINT_PROGRESS_THREAD) != 0;
+  auto made =
+      std::make_unique<Endpoint>(settings, threaded || (attr.flags & MPND_ENDPOINT_SHARED) != 0);
   Endpoint& endpoint = *made;
+  endpoint.closes_silently = (attr.flags & MPND_ENDPOINT_SILENT_CLOSE) != 0;
   endpoint.handle = endpoints.add(std::move(made), "endpoint");
   try {
     if (threaded) start_progress_thread(endpoint);
@@ -75,6 +81,10 @@ mpnd_status mpnd_endpoint_close(mpnd_endpoint endpoint) {
 mpnd_status mpnd_endpoint_address(mpnd_endpoint endpoint, mpnd_address* address) {
   return guarded(
       [&] { required(address, "address") = endpoints.at(endpoint, "endpoint").address.bytes(); });
+}
+
+mpnd_status mpnd_address_check(const mpnd_address* address) {
+  return guarded([&] { Address::parse(required(address, "address")); });
 }
 
 mpnd_status mpnd_peer_add(mpnd_endpoint endpoint, const mpnd_address* address, mpnd_peer* peer) {

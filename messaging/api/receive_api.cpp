@@ -150,13 +150,20 @@ mpnd_status mpnd_probe(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uin
 mpnd_status mpnd_irecv_claimed(mpnd_endpoint endpoint, mpnd_message message, void* buffer,
                                size_t capacity, const mpnd_options* options,
                                mpnd_request* request) {
+  const iovec segment{buffer, capacity};
+  return mpnd_irecvv_claimed(endpoint, message, &segment, 1, options, request);
+}
+
+mpnd_status mpnd_irecvv_claimed(mpnd_endpoint endpoint, mpnd_message message, const iovec* segments,
+                                size_t count, const mpnd_options* options, mpnd_request* request) {
   return with_endpoint(endpoint, [&](Endpoint& self) {
     Message* found = self.messages.find(message);
     if (found == nullptr || !found->claimed) {
       raise(MPND_ERR_HANDLE, "the message {:#x} is stale or invented; receive each once", message);
     }
     Draft receive =
-        draft(self, {MPND_OP_RECEIVE, found->peer, found->tag, buffer, capacity, options, request});
+        draft(self, {MPND_OP_RECEIVE, found->peer, found->tag, nullptr, 0, options, request});
+    use_segments(self, *receive, segments, count);
     const uint64_t handle = receive->handle;
     receive_claimed(self, std::move(receive), *found);
     return pending(self, handle, request);

@@ -218,3 +218,16 @@ mpnd_status mpnd_cancel(mpnd_endpoint endpoint, mpnd_request request) {
     return MPND_OK;
   });
 }
+
+mpnd_status mpnd_find_receive(mpnd_endpoint endpoint, const void* context, mpnd_request* request) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    mpnd_request& result = required(request, "request") = MPND_NO_REQUEST;
+    for (const Posted* posted : self.posted.all()) {
+      const auto& receive = static_cast<const Request&>(*posted);
+      if (receive.event.context != context) continue;
+      result = receive.handle;
+      return MPND_OK;
+    }
+    return fail(MPND_ERR_EMPTY, "no receive with that context is waiting for a message");
+  });
+}

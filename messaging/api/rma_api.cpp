@@ -46,7 +46,9 @@ template <class Copy>
       copy(target);
       return true;
     };
-    return access(endpoint, order, offset, order.length, rights, directly, [](Request&) {});
+    return access(endpoint, order, offset, order.length, rights, directly, [&](Request& request) {
+      if (order.operation == MPND_OP_PUT && (request.flags & MPND_COPY) != 0) use_copy(request);
+    });
   });
 }
 

@@ -38,6 +38,7 @@ bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
 }
 
 mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request* request) {
+  if ((draft->flags & MPND_COPY) != 0) use_copy(*draft);
   Request& send = draft.keep();
   const uint64_t handle = send.handle;
   sent_express(endpoint, send) ? complete(endpoint, send, MPND_OK) : submit(endpoint, peer, send);

@@ -47,6 +47,7 @@ struct Exposure {
   RegionRef region;
   uint64_t rights;
   mpnd_counter* writes;
+  mpnd_counter* reads;
   size_t uses = 0;  ///< Transfers under way.
   std::unordered_set<mpnd_peer> granted;
   /// The word that peers that have mapped the region look at. It also keeps the region alive.
@@ -84,6 +85,7 @@ struct Endpoint final : LinkOwner {
   uint64_t last_tick = 0;  ///< By the coarse clock. 0 asks for a tick.
   uint64_t last_silence_check = 0;
   bool closing = false;
+  bool closes_silently = false;
 
   const Settings settings;
   const Address address = Address::fresh();

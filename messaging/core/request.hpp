@@ -126,7 +126,6 @@ struct alignas(64) Request : Posted {
   }
 
   uint64_t handle;
-  size_t capacity;  ///< The size of its memory.
   uint16_t traits;
   uint8_t flags;  ///< The options'.
   State state;

@@ -92,7 +92,7 @@ void flush(Endpoint& endpoint, Draft request) {
 void arrive_gotten(Endpoint& endpoint, Peer& peer, const Offer& offer) {
   Request& get = awaited(endpoint, peer, offer.tag);
   if (!get.has(Request::kOneSided) || get.event.operation != MPND_OP_GET ||
-      get.capacity != offer.length) {
+      get.event.capacity != offer.length) {
     raise(MPND_ERR_PROTOCOL, "it offered bytes that we had not asked for");
   }
   get.unlink();

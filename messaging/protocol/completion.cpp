@@ -7,12 +7,18 @@ namespace mpnd {
 namespace {
 
 constexpr uint64_t kKnownFlags =
-    MPND_WITH_DATA | MPND_SYNCHRONOUS | MPND_DELIVERED | MPND_MORE | MPND_ERRORS_ONLY;
+    MPND_WITH_DATA | MPND_SYNCHRONOUS | MPND_DELIVERED | MPND_MORE | MPND_ERRORS_ONLY | MPND_COPY;
+
+void end_use(const Endpoint& endpoint, Exposure& exposure, const mpnd_event& event) noexcept {
+  --exposure.uses;
+  mpnd_counter* counter = event.operation == MPND_OP_PUT ? exposure.writes : exposure.reads;
+  if (counter != nullptr && event.status == MPND_OK) count(endpoint, counter->done);
+}
 
 void free_extras(Endpoint& endpoint, Request& request) noexcept {
   Request::Extras& extras = request.extras();
   if (extras.owned != nullptr) put_buffer(extras.owned);
-  if (extras.exposure != nullptr) --extras.exposure->uses;
+  if (extras.exposure != nullptr) end_use(endpoint, *extras.exposure, request.event);
   if (extras.scatter != nullptr) {
     std::pmr::polymorphic_allocator(&endpoint.heap).delete_object(extras.scatter);
   }
@@ -33,7 +39,8 @@ bool tell_listeners(const Endpoint& endpoint, const Request& request) noexcept {
   const bool failed = request.event.status != MPND_OK;
   const bool told = failed || (request.flags & MPND_ERRORS_ONLY) == 0;
   if (queue != nullptr) told ? queue->post(request.event) : queue->unreserve();
-  if (counter != nullptr) count(endpoint, failed ? counter->failed : counter->done);
+  if (counter != nullptr && !request.has(Request::kMulti))
+    count(endpoint, failed ? counter->failed : counter->done);
   return told && callback != nullptr;
 }
 
@@ -82,6 +89,12 @@ void add_listeners(Request& request, const Request::Listeners& listeners) {
   request.traits |= Request::kHeard | Request::kDetached;
 }
 
+void silence(Request& request) noexcept {
+  if (!request.has(Request::kHeard) || request.state == Request::State::kDone) return;
+  if (EventQueue* queue = std::exchange(request.listeners.queue, nullptr)) queue->unreserve();
+  request.listeners.counter = nullptr;
+}
+
 void apply_options(Request& request, const mpnd_options* options, bool collected) {
   if (!collected) request.traits |= Request::kDetached;
   if (options == nullptr) return;
@@ -115,13 +128,22 @@ void use_segments(Endpoint& endpoint, Request& request, const iovec* segments, s
       raise(MPND_ERR_RANGE, "the segments' lengths add up to more than any memory");
     }
   }
-  request.capacity = request.event.length = total;
+  request.event.capacity = request.event.length = total;
   request.event.buffer = count > 0 ? segments[0].iov_base : nullptr;
   if (count <= 1) return;
   std::pmr::polymorphic_allocator allocator(&endpoint.heap);
   request.extras().scatter =
       allocator.new_object<Scatter>(std::pmr::vector<iovec>(segments, segments + count, allocator));
   request.traits |= Request::kScattered;
+}
+
+void use_copy(Request& request) {
+  const size_t length = request.event.capacity;
+  if (length == 0) return;
+  std::byte* copy = request.extras().owned = required_buffer(length);
+  request.read(0, {copy, length});
+  request.event.buffer = copy;
+  request.traits &= ~Request::kScattered;
 }
 
 void finish(Endpoint& endpoint, Request& request) noexcept {
@@ -188,7 +210,7 @@ mpnd_status explain(const Endpoint& endpoint, const Request& request) noexcept {
   const char* operation = mpnd_operation_name(static_cast<mpnd_operation>(event.operation));
   if (status == MPND_ERR_TRUNCATED) {
     return fail(status, "a message of {} bytes from peer {} did not fit a receive of {}",
-                event.length, event.peer, request.capacity);
+                event.length, event.peer, event.capacity);
   }
   const Peer* peer = event.peer != MPND_ANY_PEER ? endpoint.peers[event.peer].get() : nullptr;
   if (peer != nullptr && peer->status == status) {

@@ -17,11 +17,11 @@ namespace mpnd {
                                                      const void* buffer, size_t length) noexcept {
   Request& request = *new (slot.object) Request;
   request.handle = slot.handle;
-  request.capacity = length;
   request.traits = request.flags = 0;
   request.state = Request::State::kNew;
   request.event = {.buffer = const_cast<void*>(buffer),
                    .length = length,
+                   .capacity = length,
                    .peer = peer,
                    .operation = static_cast<uint8_t>(operation)};
   return request;
@@ -65,11 +65,17 @@ class Draft {
 /// Gives a request its listeners. Raises if their queue has no room.
 void add_listeners(Request& request, const Request::Listeners& listeners);
 
+/// Keeps a request that is under way from telling its queue and its counter.
+void silence(Request& request) noexcept;
+
 /// Applies the program's options, if any. `collected`: it wants the request's handle.
 void apply_options(Request& request, const mpnd_options* options, bool collected);
 
 /// Makes the segments the request's memory.
 void use_segments(Endpoint& endpoint, Request& request, const iovec* segments, size_t count);
+
+/// Moves the request's memory to a message buffer of its own.
+void use_copy(Request& request);
 
 void finish(Endpoint& endpoint, Request& request) noexcept;
 

@@ -37,14 +37,18 @@ struct Admission {
     status = within(offset, length, bytes.size()) ? MPND_OK : MPND_ERR_RANGE;
     if (status != MPND_OK) return;
     target = bytes.data() + offset;
-    if (exposure->region->owns_memory() && exposure->writes == nullptr && !endpoint.closing &&
-        !exposure->granted.contains(peer.id)) {
+    if (exposure->region->owns_memory() && exposure->writes == nullptr &&
+        exposure->reads == nullptr && !endpoint.closing && !exposure->granted.contains(peer.id)) {
       guarded([&] { grant(endpoint, peer, key, *exposure); });  // Messages serve without it.
     }
   }
 
   void count_write(const Endpoint& endpoint) const noexcept {
     if (exposure->writes != nullptr) count(endpoint, exposure->writes->done);
+  }
+
+  void count_read(const Endpoint& endpoint) const noexcept {
+    if (exposure->reads != nullptr) count(endpoint, exposure->reads->done);
   }
 
   /// A request on the target, during which the region cannot be withdrawn.
@@ -69,7 +73,8 @@ uint64_t expose(Endpoint& endpoint, RegionRef region, const mpnd_expose_attr& at
   }
   const uint64_t key = (attr.flags & MPND_CHOSEN_KEY) != 0 ? attr.key : random_word();
   const uint64_t rights = (attr.flags & kAllRights) != 0 ? attr.flags & kAllRights : kAllRights;
-  if (!endpoint.exposures.try_emplace(key, Exposure{std::move(region), rights, attr.writes})
+  if (!endpoint.exposures
+           .try_emplace(key, Exposure{std::move(region), rights, attr.writes, attr.reads})
            .second) {
     raise(MPND_ERR_BUSY, "the key {:#x} is in use on this endpoint; withdraw it first", key);
   }
@@ -123,6 +128,7 @@ void on_frame(Endpoint& endpoint, Peer& peer, const Get& get, Bytes) {
     answer(endpoint, peer, Done{get.handle, access.status});
   } else if (get.length <= kLongestFetched) {
     answer(endpoint, peer, Done{get.handle, MPND_OK}, {access.target, get.length});
+    access.count_read(endpoint);
   } else {
     Request& request = access.begin_transfer(endpoint, peer, MPND_OP_GET, get.length);
     request.event.tag = get.handle;
@@ -157,7 +163,7 @@ void on_frame(Endpoint& endpoint, Peer& peer, const Update& frame, Bytes operand
   } else if (!apply_update(update, access.target)) {
     answer(endpoint, peer, Done{frame.handle, MPND_ERR_ALIGNMENT});
   } else {
-    if (update.op != MPND_READ) access.count_write(endpoint);
+    update.op == MPND_READ ? access.count_read(endpoint) : access.count_write(endpoint);
     answer(endpoint, peer, Done{frame.handle, MPND_OK}, {old.data(), fetched});
   }
   owe_credit(endpoint, peer, fetched);

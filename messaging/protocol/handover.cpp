@@ -33,7 +33,7 @@ std::byte* required_buffer(size_t size) {
 
 void give(Endpoint& endpoint, Peer& peer, Draft send) {
   void* const given = send->event.buffer;
-  const size_t length = send->capacity;
+  const size_t length = send->event.capacity;
   const auto taken = endpoint.taken.find(given);
   const bool borrowed = taken && taken->loan != 0;
   size_t capacity = borrowed ? taken->capacity : held_capacity(given);
@@ -77,7 +77,7 @@ bool find_buffer(Endpoint& endpoint, Peer& peer, Request& take, const Arrival& a
     endpoint.taken.add(own.get(), {arrival.length});
     take.event.buffer = own.release();
   }
-  take.capacity = arrival.length;
+  take.event.capacity = arrival.length;
   return lent != nullptr;
 }
 

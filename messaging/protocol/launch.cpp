@@ -35,7 +35,7 @@ bool wants_answer(const Peer& peer, Request& request) noexcept {
 }
 
 bool keeps_payload(const Peer& peer, const Request& request) noexcept {
-  const size_t length = request.capacity;
+  const size_t length = request.event.capacity;
   if (length > peer.link->traits.eager_max || request.has(Request::kLoan)) return true;
   if (request.event.operation != MPND_OP_SEND) return false;
   return peer.pressure != Pressure::kNone ||
@@ -48,7 +48,7 @@ bool is_eager(const Request& request) noexcept {
 }
 
 size_t eager_size(const Request& request) noexcept {
-  return (request.event.flags != 0 ? sizeof(EagerData) : sizeof(Eager)) + request.capacity;
+  return (request.event.flags != 0 ? sizeof(EagerData) : sizeof(Eager)) + request.event.capacity;
 }
 
 FrameKind write_eager(std::byte* frame, Request& request) noexcept {
@@ -56,7 +56,7 @@ FrameKind write_eager(std::byte* frame, Request& request) noexcept {
   const bool with_data = event.flags != 0;
   std::byte* payload =
       with_data ? store(frame, EagerData{event.tag, event.data}) : store(frame, Eager{event.tag});
-  request.read(0, {payload, request.capacity});
+  request.read(0, {payload, request.event.capacity});
   return with_data ? EagerData::kKind : Eager::kKind;
 }
 
@@ -69,7 +69,7 @@ void leave(Endpoint& endpoint, Peer& peer, size_t payload, bool answered) noexce
     request.traits |= Request::kLaunched;
     ++peer.in_flight;
   } else {
-    endpoint.statistics.count_sent(request.capacity);
+    endpoint.statistics.count_sent(request.event.capacity);
   }
   if (!answered) return complete(endpoint, request, MPND_OK);
   request.state = Request::State::kAwaiting;
@@ -85,11 +85,12 @@ bool launch_batch(Endpoint& endpoint, Peer& peer) noexcept {
   size_t size = 0;
   uint64_t cost = 0;
   for (const Request& request : peer.backlog) {
-    if (!is_eager(request) || request.capacity > kLongestBatched || keeps_payload(peer, request)) {
+    if (!is_eager(request) || request.event.capacity > kLongestBatched ||
+        keeps_payload(peer, request)) {
       break;
     }
     const size_t space = Packed::space_for(eager_size(request));
-    cost += cost_of(request.capacity);
+    cost += cost_of(request.event.capacity);
     if (size + space > peer.link->traits.batch_max || cost > peer.credit) break;
     size += space;
     ++count;
@@ -103,7 +104,7 @@ bool launch_batch(Endpoint& endpoint, Peer& peer) noexcept {
     if (used + Packed::space_for(packed_size) > frame.size()) break;
     store(&frame[used], Packed{write_eager(&frame[used] + sizeof(Packed), request), packed_size});
     used += Packed::space_for(packed_size);
-    leave(endpoint, peer, request.capacity, false);
+    leave(endpoint, peer, request.event.capacity, false);
   }
   peer.link->commit(kBatchFrame, used);
   ++endpoint.statistics.batches_sent;
@@ -112,7 +113,7 @@ bool launch_batch(Endpoint& endpoint, Peer& peer) noexcept {
 
 bool launch_message(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
   Link& link = *peer.link;
-  const size_t length = request.capacity;
+  const size_t length = request.event.capacity;
   const bool keeps = keeps_payload(peer, request);
   const bool eager = is_eager(request);
   const size_t size = keeps ? sizeof(Offer) : eager ? eager_size(request) : sizeof(Parcel) + length;
@@ -141,7 +142,7 @@ bool launch_message(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
 
 /// The bytes that its answer brings are charged for, so that answers cannot pile up.
 bool launch_question(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes question) noexcept {
-  const size_t fetched = std::min(peer.backlog.front().capacity, kLongestFetched);
+  const size_t fetched = std::min(peer.backlog.front().event.capacity, kLongestFetched);
   if (peer.credit < cost_of(fetched)) return false;
   const std::span frame = peer.link->reserve(question.size());
   if (frame.data() == nullptr) return false;
@@ -157,15 +158,15 @@ Offer offer_of(const Link& link, Request& request) noexcept {
   request.traits |= Request::kOffered;
   const Place place = request.has(Request::kScattered)
                           ? Place{}
-                          : link.describe(bytes_at(request.event.buffer, request.capacity));
-  return {envelope_of(request), request.capacity, place};
+                          : link.describe(bytes_at(request.event.buffer, request.event.capacity));
+  return {envelope_of(request), request.event.capacity, place};
 }
 
 bool launch(Endpoint& endpoint, Peer& peer) noexcept {
   Request& request = peer.backlog.front();
   switch (request.event.operation) {
     case MPND_OP_GET: {
-      const Get get{request.handle, request.event.tag, request.event.data, request.capacity};
+      const Get get{request.handle, request.event.tag, request.event.data, request.event.capacity};
       return launch_question(endpoint, peer, Get::kKind, bytes_at(&get, sizeof get));
     }
     case MPND_OP_ATOMIC:

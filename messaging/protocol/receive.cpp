@@ -24,16 +24,17 @@ void fill(Endpoint& endpoint, Peer& peer, Request& receive, const Arrival& arriv
           const std::byte* payload) noexcept {
   describe(receive.event, peer.id, arrival);
   if (arrival.origin.offered) return start_transfer(endpoint, peer, receive, arrival.origin);
-  receive.write(0, {payload, std::min<size_t>(arrival.length, receive.capacity)});
+  receive.write(0, {payload, std::min<size_t>(arrival.length, receive.event.capacity)});
   dismiss(endpoint, peer, arrival.origin, MPND_OK);
-  complete(endpoint, receive, arrival.length > receive.capacity ? MPND_ERR_TRUNCATED : MPND_OK);
+  complete(endpoint, receive,
+           arrival.length > receive.event.capacity ? MPND_ERR_TRUNCATED : MPND_OK);
 }
 
 /// Returns whether the multi-receive has room for more.
 bool fill_next_part(Endpoint& endpoint, Peer& peer, Request& multi, const Arrival& arrival,
                     const std::byte* payload) {
   size_t& used = multi.extras().offset;
-  const size_t size = std::min<size_t>(arrival.length, multi.capacity - used);
+  const size_t size = std::min<size_t>(arrival.length, multi.event.capacity - used);
   Draft part(endpoint, new_request(endpoint, MPND_OP_RECEIVE, peer.id,
                                    static_cast<std::byte*>(multi.event.buffer) + used, size));
   add_listeners(*part, multi.listeners);
@@ -41,9 +42,9 @@ bool fill_next_part(Endpoint& endpoint, Peer& peer, Request& multi, const Arriva
   part->event.context = multi.event.context;
   add_child(multi, *part);
   multi.event.length = used + size;
-  used = std::min(round_up(used + size, 8), multi.capacity);
+  used = std::min(round_up(used + size, 8), multi.event.capacity);
   fill(endpoint, peer, part.keep(), arrival, payload);
-  if (multi.capacity - used >= std::max<size_t>(multi.extras().least_free, 1)) return true;
+  if (multi.event.capacity - used >= std::max<size_t>(multi.extras().least_free, 1)) return true;
   end_posted(endpoint, multi, MPND_OK);
   return false;
 }

@@ -46,7 +46,7 @@ void arrive(Endpoint& endpoint, Peer& peer, Posted* receive, const Arrival& arri
 [[gnu::always_inline]] inline bool arrive_eager(Endpoint& endpoint, Peer& peer, uint64_t tag,
                                                 uint64_t data, uint16_t flags, Bytes payload) {
   auto* receive = static_cast<Request*>(endpoint.posted.find(peer.id, tag));
-  if (receive == nullptr || payload.size() > receive->capacity ||
+  if (receive == nullptr || payload.size() > receive->event.capacity ||
       receive->has(Request::kTake | Request::kMulti | Request::kScattered)) [[unlikely]] {
     arrive(endpoint, peer, receive, {tag, data, payload.size(), {.flags = flags}}, payload.data());
   } else {

@@ -82,7 +82,7 @@ void start_transfer(Endpoint& endpoint, Peer& peer, Request& request,
   Request::Extras& extras = request.extras();
   extras.origin = origin;
   extras.offset = 0;
-  extras.end = std::min<size_t>(request.event.length, request.capacity);
+  extras.end = std::min<size_t>(request.event.length, request.event.capacity);
   if (peer.receiving.empty()) peer.quiet_since = 0;
   request.state = State::kReceiving;
   peer.receiving.push_back(request);
@@ -111,9 +111,6 @@ void end_transfer(Endpoint& endpoint, Peer& peer, Request& request, mpnd_status 
   if (status == MPND_OK && (extras.origin.flags & Envelope::kLoan) == 0 && !peer.link->intact()) {
     status = MPND_ERR_PEER_LOST;
   }
-  if (status == MPND_OK && event.operation == MPND_OP_PUT && extras.exposure->writes != nullptr) {
-    count(endpoint, extras.exposure->writes->done);
-  }
   if (status == MPND_OK && event.operation == MPND_OP_ACTIVE) {
     status = run_handler(endpoint, peer, extras.handler, event.tag,
                          bytes_at(event.buffer, event.length), true);
@@ -122,7 +119,7 @@ void end_transfer(Endpoint& endpoint, Peer& peer, Request& request, mpnd_status 
   if (status != MPND_OK && request.has(Request::kTake)) {
     endpoint.taken.release(std::exchange(event.buffer, nullptr));
   }
-  const bool truncated = status == MPND_OK && event.length > request.capacity;
+  const bool truncated = status == MPND_OK && event.length > event.capacity;
   complete(endpoint, request, truncated ? MPND_ERR_TRUNCATED : status);
 }
 
@@ -184,7 +181,7 @@ void end_awaited(Endpoint& endpoint, Peer& peer, Request& request, mpnd_status s
 void on_frame(Endpoint& endpoint, Peer& peer, const Accept& accept, Bytes) {
   Request& request = awaited(endpoint, peer, accept.handle);
   if (request.state != State::kAwaiting || !request.has(Request::kOffered) ||
-      accept.begin >= accept.end || accept.end > request.capacity) {
+      accept.begin >= accept.end || accept.end > request.event.capacity) {
     raise(MPND_ERR_PROTOCOL, "it asked for bytes that we had not offered");
   }
   if (accept.ticket != 0) {
@@ -234,7 +231,7 @@ void on_frame(Endpoint& endpoint, Peer& peer, const Done& done, Bytes fetched) {
   const bool fetches = done.status == MPND_OK && request.has(Request::kOneSided) &&
                        request.event.operation != MPND_OP_PUT;
   if (done.status > MPND_OK || done.status < MPND_ERR_TIMEOUT ||
-      fetched.size() != (fetches ? request.capacity : 0)) {
+      fetched.size() != (fetches ? request.event.capacity : 0)) {
     raise(MPND_ERR_PROTOCOL, "its answer does not fit the operation");
   }
   if (fetches) request.write(0, fetched);

@@ -86,6 +86,8 @@ void stop_progress_thread(Endpoint& endpoint) noexcept {
 
 mpnd_status wind_down(Endpoint& endpoint) noexcept {
   endpoint.closing = true;
+  if (endpoint.closes_silently)
+    endpoint.requests.for_each_held([](auto slot) { silence(*slot.object); });
   for (const auto& [key, exposure] : endpoint.exposures) shut(exposure);
   endpoint.messages.for_each_held([&](auto slot) { refuse(endpoint, *slot.object); });
   const mpnd_status delivery = guarded([&] {

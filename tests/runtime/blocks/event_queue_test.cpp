@@ -30,7 +30,7 @@ FOR_EACH_POLICY(Events);
 TEST_P(Events, EveryFieldArrives) {
   auto queue = make(1, 1);
   int context = 0;
-  const mpnd_event sent{&context, &queue, 1, 2, 3, 4, 5, MPND_OP_GET, MPND_ERR_TIMEOUT};
+  const mpnd_event sent{&context, &queue, 1, 2, 3, 4, 5, 6, MPND_OP_GET, MPND_ERR_TIMEOUT};
   ASSERT_TRUE(queue.post(sent));
   mpnd_event taken;
   ASSERT_OK(mpnd_queue_take(queue.handle(), &taken));
