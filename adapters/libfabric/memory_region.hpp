@@ -1,0 +1,28 @@
+// Memory regions. One belongs to a domain, so it is exposed on each of the domain's endpoints.
+#pragma once
+
+#include "adapters/libfabric/counter.hpp"
+
+namespace mpnd::provider {
+
+class MemoryRegion final : public Object<fid_mr> {
+ public:
+  MemoryRegion(Domain& owner, const fi_mr_attr& attributes);
+
+  /// These three need the domain's mutex.
+  void expose(Endpoint& endpoint);
+  void withdraw();
+  void count_writes(Counter& counter);
+
+  const Use<Domain> domain;
+  Use<Counter> writes;
+
+ private:
+  const uint64_t rights_;  ///< MPND_REMOTE_*. With none, the library need not know of it.
+  std::unique_ptr<mpnd_region_opaque, decltype(&mpnd_region_release)> region_{nullptr,
+                                                                              mpnd_region_release};
+};
+
+extern fi_ops_mr registration_ops;
+
+}  // namespace mpnd::provider
