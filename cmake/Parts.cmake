@@ -24,15 +24,20 @@ function(millpond_layer folder)
 endfunction()
 
 # millpond_plugin(NAME LINK targets...) makes millpond_NAME, the network transport lib/millpond/NAME.so,
-# from the calling folder's sources. It does not link the library, which may be a static one.
+# from the calling folder's sources. It does not link the library, which may be a static one, but has
+# a private copy of the few files of runtime/base that raise errors and own descriptors.
 function(millpond_plugin name)
   cmake_parse_arguments(arg "" "" LINK ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_library(millpond_${name} MODULE ${sources})
+  add_library(millpond_${name} MODULE ${sources}
+    "$<FILTER:$<TARGET_OBJECTS:millpond_runtime>,INCLUDE,/base/(status|system|give_way)>")
+  add_dependencies(millpond_${name} millpond_runtime)
+  millpond_folder_headers(millpond_${name} PRIVATE runtime)
   millpond_folder_headers(millpond_${name} PRIVATE transport)
   target_compile_definitions(millpond_${name} PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
   target_link_libraries(millpond_${name} PRIVATE millpond_api fmt::fmt ${arg_LINK})
-  target_link_options(millpond_${name} PRIVATE LINKER:-z,nodelete)
+  target_link_options(millpond_${name} PRIVATE
+    LINKER:-z,nodelete LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/plugin.map)
   set_target_properties(millpond_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} UNITY_BUILD ON
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/millpond)
   install(TARGETS millpond_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/millpond)

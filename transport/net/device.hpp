@@ -2,7 +2,7 @@
 //
 // All else is done above it, once for every plug-in: meeting peers and noticing their end, packing
 // frames into packets, order, staging, receive buffers and the cache of registrations. A plug-in
-// uses only header-only code, and fails by throwing a millpond::Error.
+// uses only header-only code and runtime/base's status and system, and fails by raising.
 #pragma once
 
 #include <sys/socket.h>
@@ -150,6 +150,7 @@ struct Wishes {
   std::string device;
   std::span<const Interface> interfaces;  ///< Best first. Only the one named, if one was.
   bool interface_named;
+  uint64_t resend_after_ns;
   size_t (*nearest)(std::span<const std::string> devices);  ///< As numa::nearest_nic.
   Counters* counters;                                       ///< Outlives the device.
 };
