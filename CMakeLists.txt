@@ -31,6 +31,8 @@ millpond_layer(messaging USES millpond_transport)
 # One translation unit each, so that a message's path inlines across their files.
 set_target_properties(millpond_transport millpond_messaging PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(millpond_messaging PRIVATE
+  $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100 -fno-tree-slp-vectorize>)
 
 include(cmake/Pmix.cmake)
 include(cmake/Libraries.cmake)

@@ -52,9 +52,9 @@ mpnd_status mpnd_active_send(mpnd_endpoint endpoint, mpnd_peer peer, uint32_t id
   Endpoint* self = unshared(endpoint);
   Peer* to = self != nullptr && options == nullptr ? used_peer(*self, peer) : nullptr;
   if (to != nullptr && id < MPND_HANDLERS && to->handlers[id] && is_memory(payload, length) &&
-      send_express(*to, Parcel{{.tag = argument, .handler = id, .operation = MPND_OP_ACTIVE}},
+      send_express(*self, *to,
+                   Parcel{{.tag = argument, .handler = id, .operation = MPND_OP_ACTIVE}},
                    bytes_at(payload, length))) {
-    self->statistics.count_sent(length);
     return finished(request);
   }
   return active_send_slowly(

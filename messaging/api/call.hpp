@@ -12,7 +12,10 @@ extern constinit HandleTable<Endpoint, mpnd_endpoint> endpoints;
 /// For fast paths: the endpoint, if the handle is good and it needs no lock.
 [[gnu::always_inline]] inline Endpoint* unshared(mpnd_endpoint handle) noexcept {
   Endpoint* endpoint = endpoints.find(handle);
-  return endpoint != nullptr && !endpoint->sharing ? endpoint : nullptr;
+  if (endpoint == nullptr || endpoint->sharing) [[unlikely]] {
+    return nullptr;
+  }
+  return endpoint;
 }
 
 /// The sole use of an endpoint.
@@ -46,7 +49,10 @@ template <class Body>
 }
 
 [[gnu::always_inline]] inline bool is_memory(const void* buffer, size_t length) noexcept {
-  return (buffer != nullptr || length == 0) && length <= PTRDIFF_MAX;
+  if (buffer == nullptr) [[unlikely]] {
+    return length == 0;
+  }
+  return length <= PTRDIFF_MAX;
 }
 
 inline void check_memory(const void* buffer, size_t length) {

@@ -112,7 +112,7 @@ mpnd_status mpnd_progress_wait(mpnd_endpoint endpoint, uint64_t timeout) {
   return with_endpoint(endpoint, [&](Endpoint& self) {
     const uint64_t before = self.work;
     if (wait(self, timeout, [&] { return self.work != before; })) return MPND_OK;
-    return fail(MPND_ERR_TIMEOUT, "no work came in time");
+    return fail_routinely(MPND_ERR_TIMEOUT, "no work came in time");
   });
 }
 
@@ -125,7 +125,8 @@ mpnd_status mpnd_endpoint_descriptor(mpnd_endpoint endpoint, int* descriptor) {
 mpnd_status mpnd_endpoint_arm(mpnd_endpoint endpoint) {
   return with_endpoint(endpoint, [&](Endpoint& self) {
     refuse_in_callback(self);
-    return arm_outside(self) ? MPND_OK : fail(MPND_ERR_RETRY, "there was work; look again first");
+    return arm_outside(self) ? MPND_OK
+                             : fail_routinely(MPND_ERR_RETRY, "there was work; look again first");
   });
 }
 

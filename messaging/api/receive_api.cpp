@@ -14,16 +14,18 @@ namespace {
                                                     uint64_t ignore, void* buffer,
                                                     size_t capacity) noexcept {
   const Peer* peer = used_peer(endpoint, id);
-  if ((peer != nullptr ? peer->lost() : id != MPND_ANY_PEER) || !endpoint.unexpected.empty() ||
-      endpoint.closing || !is_memory(buffer, capacity)) [[unlikely]] {
+  if (peer == nullptr || peer->lost()) [[unlikely]] {
+    if (id != MPND_ANY_PEER) return nullptr;
+  }
+  if (!endpoint.unexpected.empty() || endpoint.closing || !is_memory(buffer, capacity))
+      [[unlikely]] {
     return nullptr;
   }
-  const auto slot = endpoint.requests.get();
+  const auto slot = endpoint.requests.get_at_hand();
   if (slot.object == nullptr) [[unlikely]] {
     return nullptr;
   }
-  Request& receive = begin_request(slot, MPND_OP_RECEIVE, id, buffer, capacity);
-  receive.event.tag = tag;
+  Request& receive = begin_request(slot, buffer, capacity);
   post(endpoint, receive, Pattern::of(id, tag, ignore));
   return &receive;
 }
@@ -36,8 +38,8 @@ mpnd_status pending(Endpoint& endpoint, uint64_t handle, mpnd_request* request) 
 
 /// Starts a receive once `prepare(endpoint, request)` has said what kind it is.
 template <class Prepare>
-[[gnu::noinline]] mpnd_status irecv(mpnd_endpoint handle, const Order& order, uint64_t ignore,
-                                    Prepare prepare) noexcept {
+[[gnu::always_inline]] inline mpnd_status irecv(mpnd_endpoint handle, const Order& order,
+                                                uint64_t ignore, Prepare prepare) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
     Draft receive = draft(endpoint, order);
     prepare(endpoint, *receive);
@@ -45,6 +47,14 @@ template <class Prepare>
     start_receive(endpoint, std::move(receive), Pattern::of(order.peer, order.tag, ignore));
     return pending(endpoint, request, order.request);
   });
+}
+
+[[gnu::noinline]] mpnd_status irecv_slowly(mpnd_endpoint handle, mpnd_peer peer, uint64_t tag,
+                                           uint64_t ignore, void* buffer, size_t capacity,
+                                           const mpnd_options* options,
+                                           mpnd_request* request) noexcept {
+  return irecv(handle, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, options, request}, ignore,
+               [](Endpoint&, Request&) {});
 }
 
 void require_event(const Request& receive, const char* call) {
@@ -86,8 +96,7 @@ mpnd_status mpnd_irecv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uin
       return MPND_PENDING;
     }
   }
-  return irecv(endpoint, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, options, request}, ignore,
-               [](Endpoint&, Request&) {});
+  return irecv_slowly(endpoint, peer, tag, ignore, buffer, capacity, options, request);
 }
 
 mpnd_status mpnd_irecvv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
@@ -133,10 +142,11 @@ mpnd_status mpnd_probe(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uin
       message = static_cast<Message*>(self.unexpected.find(pattern));
       return message != nullptr || (from != nullptr && from->lost());
     };
-    if (!wait(self, timeout, decided)) return fail(MPND_ERR_TIMEOUT, "no such message has come");
+    if (!wait(self, timeout, decided))
+      return fail_routinely(MPND_ERR_TIMEOUT, "no such message has come");
     if (message == nullptr) raise_lost(*from);
     if (event != nullptr) {
-      *event = {.operation = MPND_OP_RECEIVE};
+      *event = {};
       describe(*event, message->peer, message->arrival);
     }
     if (claimed != nullptr) {

@@ -36,7 +36,8 @@ bool is_done(const Request& request) noexcept { return request.state == Request:
 }
 
 mpnd_status timed_out() noexcept {
-  return fail(MPND_ERR_TIMEOUT, "the time ran out; what was waited for is still under way");
+  return fail_routinely(MPND_ERR_TIMEOUT,
+                        "the time ran out; what was waited for is still under way");
 }
 
 mpnd_status wait_all(Endpoint& endpoint, std::span<mpnd_request> handles, uint64_t timeout,
@@ -51,13 +52,19 @@ mpnd_status wait_all(Endpoint& endpoint, std::span<mpnd_request> handles, uint64
   };
   size_t next = 0;
   const auto all_collected = [&]() __attribute__((always_inline)) {
-    for (; next < handles.size(); ++next) {
+    const auto succeeded = [&](size_t position, const Request& request) {
+      if (!is_done(request) || request.traits != 0 || request.event.status != MPND_OK) return false;
+      if (events != nullptr) events[next + position] = request.event;
+      return true;
+    };
+    for (;; ++next) {
+      next += endpoint.requests.put_while(handles.subspan(next), succeeded);
+      if (next == handles.size()) return true;
       if (handles[next] == MPND_NO_REQUEST) continue;
       Request& request = collectable(endpoint, handles[next]);
       if (!is_done(request)) return false;
       collect_at(next, request);
     }
-    return true;
   };
   if (wait(endpoint, timeout, all_collected)) return first_failure;
   for (; next < handles.size(); ++next) {

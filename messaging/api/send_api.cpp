@@ -16,25 +16,29 @@ template <class Header>
                                                 const Header& header, const void* buffer,
                                                 size_t length) noexcept {
   Peer* peer = endpoint != nullptr ? used_peer(*endpoint, id) : nullptr;
-  if (peer == nullptr || (buffer == nullptr && length != 0) ||
-      !send_express(*peer, header, bytes_at(buffer, length))) [[unlikely]] {
+  if (peer == nullptr || !is_memory(buffer, length)) [[unlikely]] {
     return false;
   }
-  endpoint->statistics.count_sent(length);
-  return true;
+  return send_express(*endpoint, *peer, header, bytes_at(buffer, length));
 }
+
+[[gnu::always_inline]] inline bool injected_express(Endpoint* endpoint, mpnd_peer id, uint64_t tag,
+                                                    const void* buffer, size_t length,
+                                                    const uint64_t* data) noexcept {
+  return data != nullptr ? sent_express(endpoint, id, EagerData{tag, *data}, buffer, length)
+                         : sent_express(endpoint, id, Eager{tag}, buffer, length);
+}
+
+/// A message of this size or less takes one cell, with or without immediate data.
+constexpr size_t kTiny = sizeof(shm::Cell::bytes) - sizeof(EagerData);
 
 /// Tries the express way for a request that asks for nothing that rules it out.
 bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
   const mpnd_event& event = send.event;
-  if ((send.flags & (MPND_SYNCHRONOUS | MPND_DELIVERED | MPND_MORE)) != 0 ||
-      send.has(Request::kScattered)) {
-    return false;
-  }
-  return event.flags != 0
-             ? sent_express(&endpoint, event.peer, EagerData{event.tag, event.data}, event.buffer,
-                            event.length)
-             : sent_express(&endpoint, event.peer, Eager{event.tag}, event.buffer, event.length);
+  return (send.flags & (MPND_SYNCHRONOUS | MPND_DELIVERED | MPND_MORE)) == 0 &&
+         !send.has(Request::kScattered) &&
+         injected_express(&endpoint, event.peer, event.tag, event.buffer, event.length,
+                          event.flags != 0 ? &event.data : nullptr);
 }
 
 mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request* request) {
@@ -45,21 +49,31 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
   return hand_out(endpoint, handle, request);
 }
 
-[[gnu::noinline]] mpnd_status isend_slowly(mpnd_endpoint handle, const Order& order) noexcept {
+// Each call tries its fastest case first: a tiny message, which takes no further call and so hardly
+// any registers. For all else it jumps to one of these, which have the same arguments.
+
+[[gnu::noinline]] mpnd_status isend_slowly(mpnd_endpoint handle, mpnd_peer id, uint64_t tag,
+                                           const void* buffer, size_t length,
+                                           const mpnd_options* options,
+                                           mpnd_request* request) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
-    Peer& peer = willing_peer(endpoint, order.peer);
-    return start_send(endpoint, peer, draft(endpoint, order), order.request);
+    if (options == nullptr && sent_express(&endpoint, id, Eager{tag}, buffer, length)) {
+      return finished(request);
+    }
+    Peer& peer = willing_peer(endpoint, id);
+    const Order order{MPND_OP_SEND, id, tag, buffer, length, options, request};
+    return start_send(endpoint, peer, draft(endpoint, order), request);
   });
 }
 
 [[gnu::noinline]] mpnd_status send_slowly(mpnd_endpoint handle, mpnd_peer id, uint64_t tag,
                                           const void* buffer, size_t length) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
+    if (sent_express(&endpoint, id, Eager{tag}, buffer, length)) return MPND_OK;
     Peer& peer = live_peer(endpoint, id);
     mpnd_request request = MPND_NO_REQUEST;
     const Order order{MPND_OP_SEND, id, tag, buffer, length, nullptr, &request};
     Draft send = draft(endpoint, order);
-    if (sent_express(endpoint, *send)) return MPND_OK;
     refuse_in_callback(endpoint);
     const mpnd_status status = start_send(endpoint, peer, std::move(send), &request);
     return status == MPND_PENDING ? wait_for(endpoint, request, MPND_FOREVER, nullptr) : status;
@@ -70,6 +84,7 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
                                             const void* buffer, size_t length,
                                             const uint64_t* data) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
+    if (injected_express(&endpoint, id, tag, buffer, length, data)) return MPND_OK;
     check_memory(buffer, length);
     if (length > MPND_INJECT_MAX) {
       raise(MPND_ERR_LIMIT, "{} bytes exceed MPND_INJECT_MAX, {}; use a send", length,
@@ -81,7 +96,8 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
         !send_now(endpoint, peer, data != nullptr ? EagerData::kKind : Eager::kKind,
                   bytes_at(&header, data != nullptr ? sizeof(EagerData) : sizeof(Eager)),
                   bytes_at(buffer, length))) {
-      return fail(MPND_ERR_RETRY, "the peer has no room for now; make progress and try again");
+      return fail_routinely(MPND_ERR_RETRY,
+                            "the peer has no room for now; make progress and try again");
     }
     endpoint.statistics.count_sent(length);
     return MPND_OK;
@@ -95,16 +111,18 @@ using namespace mpnd;
 
 mpnd_status mpnd_send(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const void* buffer,
                       size_t length) {
-  if (sent_express(unshared(endpoint), peer, Eager{tag}, buffer, length)) return MPND_OK;
+  if (length <= kTiny && sent_express(unshared(endpoint), peer, Eager{tag}, buffer, length))
+    return MPND_OK;
   return send_slowly(endpoint, peer, tag, buffer, length);
 }
 
 mpnd_status mpnd_isend(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const void* buffer,
                        size_t length, const mpnd_options* options, mpnd_request* request) {
-  if (options == nullptr && sent_express(unshared(endpoint), peer, Eager{tag}, buffer, length)) {
+  if (length <= kTiny && options == nullptr &&
+      sent_express(unshared(endpoint), peer, Eager{tag}, buffer, length)) {
     return finished(request);
   }
-  return isend_slowly(endpoint, {MPND_OP_SEND, peer, tag, buffer, length, options, request});
+  return isend_slowly(endpoint, peer, tag, buffer, length, options, request);
 }
 
 mpnd_status mpnd_isendv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const iovec* segments,
@@ -119,9 +137,7 @@ mpnd_status mpnd_isendv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, co
 
 mpnd_status mpnd_inject(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const void* buffer,
                         size_t length, const uint64_t* data) {
-  Endpoint* self = unshared(endpoint);
-  if (data != nullptr ? sent_express(self, peer, EagerData{tag, *data}, buffer, length)
-                      : sent_express(self, peer, Eager{tag}, buffer, length)) {
+  if (length <= kTiny && injected_express(unshared(endpoint), peer, tag, buffer, length, data)) {
     return MPND_OK;
   }
   return inject_slowly(endpoint, peer, tag, buffer, length, data);

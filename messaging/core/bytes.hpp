@@ -32,18 +32,20 @@ template <class T>
 [[gnu::always_inline]] inline void copy_bytes(void* destination, Bytes from) noexcept {
   auto* to = static_cast<std::byte*>(destination);
   const size_t size = from.size();
-  const auto both_ends = [&](size_t unit) {
+  const auto both_ends = [&](size_t unit) __attribute__((always_inline)) {
     std::memcpy(to, from.data(), unit);
     std::memcpy(to + size - unit, from.data() + size - unit, unit);
   };
-  if (size - 8 <= 8) [[likely]] {
-    both_ends(8);
+  if (size == 8) [[likely]] {
+    std::memcpy(to, from.data(), 8);
   } else if (size > 64) {
     std::memcpy(to, from.data(), size);
   } else if (size > 32) {
     both_ends(32);
   } else if (size > 16) {
     both_ends(16);
+  } else if (size > 8) {
+    both_ends(8);
   } else if (size >= 4) {
     both_ends(4);
   } else if (size > 0) {

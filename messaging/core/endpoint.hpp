@@ -80,9 +80,9 @@ struct Endpoint final : LinkOwner {
   List<Peer> busy;         ///< Those with something to send, or a transfer to watch.
   List<Request> ready;     ///< Done, but for their callbacks.
   unsigned callbacks = 0;  ///< How many of the program's functions are running.
-  unsigned busy_rounds = 0;
+  unsigned rounds_to_tick = 1;
   uint64_t work = 0;       ///< All that progress has ever found.
-  uint64_t last_tick = 0;  ///< By the coarse clock. 0 asks for a tick.
+  uint64_t last_tick = 0;  ///< By the coarse clock.
   uint64_t last_silence_check = 0;
   bool closing = false;
   bool closes_silently = false;

@@ -125,10 +125,10 @@ struct alignas(64) Request : Posted {
     });
   }
 
-  uint64_t handle;
+  State state;
   uint16_t traits;
   uint8_t flags;  ///< The options'.
-  State state;
+  uint64_t handle;
   mpnd_event event;
   Listeners listeners;
   Extras stored_extras;

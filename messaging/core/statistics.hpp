@@ -30,8 +30,8 @@ struct Statistics {
     ++messages_sent;
     bytes_sent += bytes;
   }
-  void count_received(uint64_t bytes) noexcept {
-    ++messages_received;
+  void count_received(uint64_t bytes, uint64_t messages = 1) noexcept {
+    messages_received += messages;
     bytes_received += bytes;
   }
 

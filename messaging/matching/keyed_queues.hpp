@@ -23,7 +23,7 @@ class KeyedQueues {
 
   /// Makes sure that the next push() has room.
   void reserve() {
-    if (queues_ >= buckets_.size() / 2) [[unlikely]] {
+    if (queues_ > last_ / 2) [[unlikely]] {
       grow();
     }
   }
@@ -66,12 +66,12 @@ class KeyedQueues {
   static constexpr size_t kFewestBuckets = 16;
 
   Keyed*& bucket_of(const Pattern& pattern) noexcept {
-    // Folding the product spreads tags that differ only in high bits, or by a power of two.
+    // Neighbouring tags get neighbouring buckets, and so never collide. All else picks where in
+    // the table their run starts.
     constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
-    const uint64_t key =
-        (pattern.tag ^ pattern.ignore) + (pattern.ignore * 3 + pattern.peer) * kOdd;
-    const __uint128_t product = __uint128_t{key} * kOdd;
-    return buckets_[static_cast<uint64_t>(product ^ product >> 64) >> shift_];
+    const uint64_t tag = pattern.tag ^ pattern.ignore;
+    const uint64_t rest = ((tag | last_) + (pattern.ignore * 3 + pattern.peer) * kOdd) * kOdd;
+    return buckets_[(tag + (rest >> shift_)) & last_];
   }
 
   /// The pointer to the pattern's oldest item, or the null one that ends its bucket.
@@ -84,6 +84,7 @@ class KeyedQueues {
   [[gnu::noinline]] void grow() {
     const auto old = std::exchange(buckets_, std::vector<Keyed*>(buckets_.size() * 2));
     --shift_;
+    last_ = buckets_.size() - 1;
     for (Keyed* first : old) {
       while (first != nullptr) {
         Keyed* item = std::exchange(first, first->next_in_bucket);
@@ -94,6 +95,7 @@ class KeyedQueues {
 
   std::vector<Keyed*> buckets_{kFewestBuckets};
   int shift_ = 64 - std::countr_zero(kFewestBuckets);
+  size_t last_ = kFewestBuckets - 1;
   size_t queues_ = 0;
 };
 

@@ -19,6 +19,9 @@ struct Hook {
     next->previous = previous;
   }
 
+  /// Whether a list has no other item.
+  [[nodiscard]] bool is_only() const noexcept { return next == previous; }
+
   Hook* next;
   Hook* previous;
 };
@@ -45,6 +48,19 @@ class List {
   [[nodiscard]] bool empty() const noexcept { return ends_.next == &ends_; }
   [[nodiscard]] Item& front() const noexcept { return static_cast<Item&>(*ends_.next); }
   void push_back(Item& item) noexcept { item.link_before(ends_); }
+
+  /// Removes the first item for as long as `use(item)`, which may reuse its hook, is true.
+  template <class Use>
+  [[gnu::always_inline]] void pop_while(Use&& use) noexcept {
+    Hook* first = ends_.next;
+    while (first != &ends_) {
+      Hook* const second = first->next;
+      if (!use(static_cast<Item&>(*first))) break;
+      first = second;
+    }
+    ends_.next = first;
+    first->previous = &ends_;
+  }
 
   Iterator begin() noexcept { return Iterator(ends_.next); }
   Iterator end() noexcept { return Iterator(&ends_); }

@@ -28,7 +28,8 @@ struct Pattern {
   [[nodiscard]] Mask mask() const noexcept { return {ignore, peer == MPND_ANY_PEER ? peer : 0}; }
 
   [[nodiscard]] bool matches(mpnd_peer from, uint64_t message_tag) const noexcept {
-    return (message_tag | ignore) == tag && (peer == from || peer == MPND_ANY_PEER);
+    return (message_tag | ignore) == tag &&
+           (__builtin_expect(peer == from, true) || peer == MPND_ANY_PEER);
   }
 
   bool operator==(const Pattern&) const = default;

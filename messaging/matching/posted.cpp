@@ -2,18 +2,7 @@
 
 namespace mpnd {
 
-inline Posted* PostedQueue::look_up(mpnd_peer peer, uint64_t tag) noexcept {
-  Posted* oldest = nullptr;
-  for (const MaskInUse& use : masks_) {
-    auto* found = static_cast<Posted*>(index_.oldest(Pattern::matching(use.mask, peer, tag)));
-    if (found != nullptr && (oldest == nullptr || found->sequence < oldest->sequence)) {
-      oldest = found;
-    }
-  }
-  return oldest;
-}
-
-Posted* PostedQueue::search(mpnd_peer peer, uint64_t tag) {
+Posted* PostedQueue::find(mpnd_peer peer, uint64_t tag) {
   if (Posted* indexed = look_up(peer, tag)) return indexed;
   int scanned = 0;
   for (Posted& receive : fresh_) {
@@ -25,22 +14,20 @@ Posted* PostedQueue::search(mpnd_peer peer, uint64_t tag) {
   return nullptr;
 }
 
-[[gnu::noinline]] void PostedQueue::index_fresh() {
+[[gnu::noinline, gnu::flatten]] void PostedQueue::index_fresh() {
+  MaskInUse* use = nullptr;
   for (Posted& receive : fresh_) {
     index_.reserve();
-    const Mask mask = receive.pattern.mask();
-    const auto use = std::ranges::find(masks_, mask, &MaskInUse::mask);
-    ++(use != masks_.end() ? *use : masks_.emplace_back(MaskInUse{mask, 0})).receives;
+    if (const Mask mask = receive.pattern.mask(); use == nullptr || use->mask != mask) {
+      const auto found = std::ranges::find(masks_, mask, &MaskInUse::mask);
+      use = found != masks_.end() ? &*found : &masks_.emplace_back(MaskInUse{mask, 0});
+    }
+    ++use->receives;
     receive.unlink();
+    receive.indexed = true;
     receive.sequence = ++last_sequence_;
     index_.push(receive);
   }
-}
-
-void PostedQueue::remove_indexed(Posted& receive) noexcept {
-  index_.remove(receive);
-  const auto use = std::ranges::find(masks_, receive.pattern.mask(), &MaskInUse::mask);
-  if (--use->receives == 0) masks_.erase(use);
 }
 
 std::vector<Posted*> PostedQueue::all() {

@@ -10,7 +10,8 @@
 namespace mpnd {
 
 struct Posted : Keyed {
-  uint64_t sequence;  ///< Its turn among the indexed ones. 0 until it is one of them.
+  uint64_t sequence;  ///< Its turn among the indexed ones.
+  bool indexed;
 };
 
 class PostedQueue {
@@ -18,20 +19,43 @@ class PostedQueue {
   [[nodiscard]] bool empty() const noexcept { return fresh_.empty() && masks_.empty(); }
 
   void push(Posted& receive) noexcept {
-    receive.sequence = 0;
+    receive.indexed = false;
     fresh_.push_back(receive);
   }
 
-  /// The oldest receive that matches, or null.
-  [[gnu::always_inline]] Posted* find(mpnd_peer peer, uint64_t tag) {
-    if (masks_.empty() && !fresh_.empty() && fresh_.front().pattern.matches(peer, tag)) [[likely]] {
-      return &fresh_.front();
-    }
-    return search(peer, tag);
+  [[nodiscard]] bool has_index() const noexcept { return !masks_.empty(); }
+
+  /// Removes the oldest receive for as long as `use(receive)`, which may reuse its hook, is true.
+  /// Only while there is no index.
+  template <class Use>
+  [[gnu::always_inline]] void remove_while(Use&& use) noexcept {
+    fresh_.pop_while(use);
   }
 
+  /// The oldest indexed receive that matches, or null.
+  [[gnu::always_inline]] Posted* look_up(mpnd_peer peer, uint64_t tag) noexcept {
+    Posted* oldest = nullptr;
+    for (const MaskInUse& use : masks_) {
+      auto* found = static_cast<Posted*>(index_.oldest(Pattern::matching(use.mask, peer, tag)));
+      if (found != nullptr && (oldest == nullptr || found->sequence < oldest->sequence)) {
+        oldest = found;
+      }
+    }
+    return oldest;
+  }
+
+  [[gnu::always_inline]] void remove_indexed(Posted& receive) noexcept {
+    index_.remove(receive);
+    auto use = masks_.begin();
+    while (use->mask != receive.pattern.mask()) ++use;
+    if (--use->receives == 0) masks_.erase(use);
+  }
+
+  /// The oldest receive that matches, or null.
+  Posted* find(mpnd_peer peer, uint64_t tag);
+
   void remove(Posted& receive) noexcept {
-    if (receive.sequence == 0) [[likely]] {
+    if (!receive.indexed) [[likely]] {
       return receive.unlink();
     }
     remove_indexed(receive);
@@ -46,10 +70,7 @@ class PostedQueue {
     size_t receives;
   };
 
-  Posted* search(mpnd_peer peer, uint64_t tag);
-  Posted* look_up(mpnd_peer peer, uint64_t tag) noexcept;
   void index_fresh();
-  void remove_indexed(Posted& receive) noexcept;
 
   List<Posted> fresh_;
   std::vector<MaskInUse> masks_;

@@ -146,7 +146,7 @@ void use_copy(Request& request) {
   request.traits &= ~Request::kScattered;
 }
 
-void finish(Endpoint& endpoint, Request& request) noexcept {
+[[gnu::noinline]] void finish(Endpoint& endpoint, Request& request) noexcept {
   if (request.has(Request::kOneSided)) end_one_sided(*endpoint.peers[request.event.peer], request);
   if (request.has(Request::kLoan)) {
     endpoint.peers[request.event.peer]->loaned_bytes -= request.extras().owned_size;

@@ -11,19 +11,16 @@ namespace mpnd {
 
 [[noreturn]] void raise_no_requests(const Endpoint& endpoint);
 
-/// Fills in a request that has just come from the pool.
+/// Fills in a request that has just come from the pool, but for what describe() adds to its event.
 [[gnu::always_inline]] inline Request& begin_request(OwnedPool<Request>::Slot slot,
-                                                     mpnd_operation operation, mpnd_peer peer,
                                                      const void* buffer, size_t length) noexcept {
   Request& request = *new (slot.object) Request;
-  request.handle = slot.handle;
-  request.traits = request.flags = 0;
   request.state = Request::State::kNew;
-  request.event = {.buffer = const_cast<void*>(buffer),
-                   .length = length,
-                   .capacity = length,
-                   .peer = peer,
-                   .operation = static_cast<uint8_t>(operation)};
+  request.traits = request.flags = 0;
+  request.handle = slot.handle;
+  request.event.capacity = length;
+  request.event.context = nullptr;
+  request.event.buffer = const_cast<void*>(buffer);
   return request;
 }
 
@@ -31,7 +28,13 @@ inline Request& new_request(Endpoint& endpoint, mpnd_operation operation, mpnd_p
                             const void* buffer, size_t length) {
   const auto slot = endpoint.requests.get();
   if (slot.object == nullptr) raise_no_requests(endpoint);
-  return begin_request(slot, operation, peer, buffer, length);
+  Request& request = begin_request(slot, buffer, length);
+  request.event = {.buffer = request.event.buffer,
+                   .length = length,
+                   .capacity = length,
+                   .peer = peer,
+                   .operation = static_cast<uint8_t>(operation)};
+  return request;
 }
 
 /// One that the library makes for itself, and that is freed when it completes.

@@ -24,7 +24,7 @@ void tell(Endpoint& endpoint, Peer& peer, Pressure pressure) noexcept {
 
 }  // namespace
 
-void return_credit(Endpoint& endpoint, Peer& peer) noexcept {
+[[gnu::noinline]] void return_credit(Endpoint& endpoint, Peer& peer) noexcept {
   if (peer.owed > kWindow) {
     return peer.link->abort(MPND_ERR_PROTOCOL, "it sent more than its credit allows");
   }

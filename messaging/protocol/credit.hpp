@@ -11,10 +11,10 @@ constexpr uint64_t cost_of(size_t payload) { return payload + 256; }
 
 void return_credit(Endpoint& endpoint, Peer& peer) noexcept;
 
-/// Call once an ordered frame has been dealt with.
-[[gnu::always_inline]] inline void owe_credit(Endpoint& endpoint, Peer& peer,
-                                              size_t payload) noexcept {
-  peer.owed += cost_of(payload);
+/// Call once ordered frames have been dealt with.
+[[gnu::always_inline]] inline void owe_credit(Endpoint& endpoint, Peer& peer, size_t payload,
+                                              size_t frames = 1) noexcept {
+  peer.owed += payload + frames * cost_of(0);
   if (peer.owed >= kWindow / 4) [[unlikely]] {
     return_credit(endpoint, peer);
   }

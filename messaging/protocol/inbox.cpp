@@ -57,7 +57,7 @@ void on_frame(Endpoint& endpoint, Peer& peer, const Offer& offer, Bytes) {
 /// Reads the frame's header, once, as whichever of these it claims to be.
 template <class Header, class... Others>
 [[gnu::always_inline]] inline void dispatch(Endpoint& endpoint, Peer& peer, Frame frame) {
-  if (frame.kind == Header::kKind && frame.bytes.size() >= sizeof(Header)) {
+  if (Inbox::is<Header>(frame)) {
     const auto header = load<Header>(frame.bytes.data());
     light_fence();  // The compiler must not go back to memory that the peer can change.
     on_frame(endpoint, peer, header, frame.bytes.subspan(sizeof header));
@@ -68,15 +68,29 @@ template <class Header, class... Others>
   }
 }
 
+void unpack(Endpoint& endpoint, Peer& peer, Bytes batch) {
+  for (size_t& offset = peer.batch_offset; offset < batch.size();) {
+    if (batch.size() - offset < sizeof(Packed)) raise_malformed();
+    const auto [kind, size] = load<Packed>(&batch[offset]);
+    light_fence();
+    if (!within(offset + sizeof(Packed), size, batch.size())) raise_malformed();
+    const Frame frame{static_cast<uint8_t>(kind), batch.subspan(offset + sizeof(Packed), size)};
+    if (!Inbox::is<Eager>(frame) && !Inbox::is<EagerData>(frame)) raise_malformed();
+    Inbox(endpoint).deliver(&peer, frame);
+    offset += Packed::space_for(size);
+  }
+  peer.batch_offset = 0;
+}
+
 }  // namespace
 
-bool Inbox::deliver_other(Peer& peer, Frame frame) {
+bool Inbox::deliver_other(Endpoint& endpoint, Peer& peer, uint8_t kind, Bytes bytes) {
   try {
-    if (frame.kind == kBatchFrame) {
-      unpack(peer, frame.bytes);
+    if (kind == kBatchFrame) {
+      unpack(endpoint, peer, bytes);
     } else {
       dispatch<Parcel, Offer, Done, Accept, Piece, Wrote, Credit, Get, Update, Grant, Revoke,
-               Revoked, Ping, Pong>(endpoint_, peer, frame);
+               Revoked, Ping, Pong>(endpoint, peer, {kind, bytes});
     }
     return true;
   } catch (const millpond::Error& error) {
@@ -84,20 +98,6 @@ bool Inbox::deliver_other(Peer& peer, Frame frame) {
     peer.link->abort(error.status(), error.what());
     return false;
   }
-}
-
-void Inbox::unpack(Peer& peer, Bytes batch) {
-  for (size_t& offset = peer.batch_offset; offset < batch.size();) {
-    if (batch.size() - offset < sizeof(Packed)) raise_malformed();
-    const auto [kind, size] = load<Packed>(&batch[offset]);
-    light_fence();
-    if (!within(offset + sizeof(Packed), size, batch.size())) raise_malformed();
-    const Frame frame{static_cast<uint8_t>(kind), batch.subspan(offset + sizeof(Packed), size)};
-    if (!is_eager(frame)) raise_malformed();
-    deliver_eager(peer, frame);
-    offset += Packed::space_for(size);
-  }
-  peer.batch_offset = 0;
 }
 
 }  // namespace mpnd

@@ -181,7 +181,7 @@ bool launch(Endpoint& endpoint, Peer& peer) noexcept {
           request.event.operation == kFence ? MPND_OK : std::exchange(peer.unreported, MPND_OK));
       return true;
     default:
-      return (request.next != request.previous && launch_batch(endpoint, peer)) ||
+      return (!request.is_only() && launch_batch(endpoint, peer)) ||
              launch_message(endpoint, peer, request);
   }
 }

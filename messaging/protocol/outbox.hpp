@@ -11,8 +11,8 @@ namespace mpnd {
 
 /// Writes an ordered frame straight to a local peer's ring, if it can go at once.
 template <class Header>
-[[gnu::always_inline]] inline bool send_express(Peer& peer, const Header& header,
-                                                Bytes payload) noexcept {
+[[gnu::always_inline]] inline bool send_express(Endpoint& endpoint, Peer& peer,
+                                                const Header& header, Bytes payload) noexcept {
   shm::ShmLink* link = peer.express;
   const size_t size = sizeof header + payload.size();
   if (link == nullptr || payload.size() > MPND_INJECT_MAX || peer.credit < cost_of(payload.size()))
@@ -24,6 +24,7 @@ template <class Header>
     return false;
   }
   peer.credit -= cost_of(payload.size());
+  endpoint.statistics.count_sent(payload.size());
   copy_bytes(store(frame, header), payload);
   link->commit_in_ring(Header::kKind, size);
   return true;

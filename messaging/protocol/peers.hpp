@@ -9,7 +9,10 @@ mpnd_peer number_of(Endpoint& endpoint, const Address& address);
 
 /// Null unless the peer has been used.
 [[gnu::always_inline]] inline Peer* used_peer(const Endpoint& endpoint, mpnd_peer id) noexcept {
-  return id < endpoint.peers.size() ? endpoint.peers[id].get() : nullptr;
+  if (id >= endpoint.peers.size()) [[unlikely]] {
+    return nullptr;
+  }
+  return endpoint.peers[id].get();
 }
 
 Peer& connect(Endpoint& endpoint, mpnd_peer id);

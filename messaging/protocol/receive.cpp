@@ -147,7 +147,8 @@ void receive_claimed(Endpoint& endpoint, Draft receive, Message& message) {
 void end_posted(Endpoint& endpoint, Request& receive, mpnd_status status) noexcept {
   unpost(endpoint, receive);
   if (receive.has(Request::kMulti)) return gather(endpoint, receive, status);
-  receive.event.length = 0;
+  const Pattern& pattern = receive.pattern;
+  describe(receive.event, pattern.peer, {.tag = pattern.tag & ~pattern.ignore});
   complete(endpoint, receive, status);
 }
 
@@ -161,8 +162,8 @@ void refuse(Endpoint& endpoint, Message& message) noexcept {
   drop(endpoint, message);
 }
 
-void arrive(Endpoint& endpoint, Peer& peer, Posted* receive, const Arrival& arrival,
-            const std::byte* payload) {
+[[gnu::noinline]] void arrive(Endpoint& endpoint, Peer& peer, Posted* receive,
+                              const Arrival& arrival, const std::byte* payload) {
   const bool loan = (arrival.origin.flags & Envelope::kLoan) != 0;
   peer.borrowed += loan ? 1 : 0;
   try {

@@ -28,12 +28,16 @@ void claim(Endpoint& endpoint, Message& message) noexcept;
 /// Frees an unexpected message, and tells a sender that waits for it that it was not received.
 void refuse(Endpoint& endpoint, Message& message) noexcept;
 
-inline void describe(mpnd_event& event, mpnd_peer peer, const Arrival& arrival) noexcept {
+/// Fills in all but the context and the buffer.
+[[gnu::always_inline]] inline void describe(mpnd_event& event, mpnd_peer peer,
+                                            const Arrival& arrival) noexcept {
   event.length = arrival.length;
   event.tag = arrival.tag;
   event.data = arrival.data;
   event.peer = peer;
   event.flags = (arrival.origin.flags & Envelope::kHasData) != 0 ? MPND_EVENT_DATA : 0;
+  event.operation = MPND_OP_RECEIVE;
+  event.status = MPND_OK;
 }
 
 /// Takes in a message for `receive`, which is the oldest that matches or null. Changes nothing if
@@ -41,23 +45,22 @@ inline void describe(mpnd_event& event, mpnd_peer peer, const Arrival& arrival) 
 void arrive(Endpoint& endpoint, Peer& peer, Posted* receive, const Arrival& arrival,
             const std::byte* payload);
 
-/// The same for a message that needs no answer, in line if it goes to an ordinary buffer. Returns
-/// false if it used up the last receive: the next message had better wait in the ring for its own.
-[[gnu::always_inline]] inline bool arrive_eager(Endpoint& endpoint, Peer& peer, uint64_t tag,
-                                                uint64_t data, uint16_t flags, Bytes payload) {
-  auto* receive = static_cast<Request*>(endpoint.posted.find(peer.id, tag));
-  if (receive == nullptr || payload.size() > receive->event.capacity ||
-      receive->has(Request::kTake | Request::kMulti | Request::kScattered)) [[unlikely]] {
-    arrive(endpoint, peer, receive, {tag, data, payload.size(), {.flags = flags}}, payload.data());
-  } else {
-    endpoint.posted.remove(*receive);
-    describe(receive->event, peer.id, {tag, data, payload.size(), {.flags = flags}});
-    copy_bytes(receive->event.buffer, payload);
-    endpoint.statistics.count_received(payload.size());
-    complete(endpoint, *receive, MPND_OK);
+/// Completes a posted receive that has one buffer, and room in it.
+[[gnu::always_inline]] inline void fill_plainly(Endpoint& endpoint, Request& receive,
+                                                mpnd_peer peer, const Arrival& arrival,
+                                                const std::byte* payload) noexcept {
+  void* const buffer = receive.event.buffer;
+  describe(receive.event, peer, arrival);
+  receive.state = Request::State::kDone;
+  copy_bytes(buffer, {payload, arrival.length});
+  if (receive.traits != 0) [[unlikely]] {
+    finish(endpoint, receive);
   }
-  owe_credit(endpoint, peer, payload.size());
-  return receive == nullptr || !endpoint.posted.empty();
+}
+
+[[gnu::always_inline]] inline bool fits_plainly(const Request& receive, size_t length) noexcept {
+  return length <= receive.event.capacity &&
+         !receive.has(Request::kTake | Request::kMulti | Request::kScattered);
 }
 
 }  // namespace mpnd

@@ -162,8 +162,9 @@ int rescue(Endpoint& endpoint, Peer& peer, uint64_t patience) noexcept {
 
 Request& awaited(Endpoint& endpoint, const Peer& peer, uint64_t handle) {
   Request* request = endpoint.requests.find(handle);
-  if (request == nullptr || request->event.peer != peer.id ||
-      (request->state != State::kAwaiting && request->state != State::kStreaming)) {
+  if (request == nullptr ||
+      (request->state != State::kAwaiting && request->state != State::kStreaming) ||
+      request->event.peer != peer.id) {
     raise(MPND_ERR_PROTOCOL, "it answered an operation that was not waiting for it");
   }
   return *request;

@@ -2,7 +2,6 @@
 
 #include "messaging/core/clock.hpp"
 #include "messaging/protocol/handover.hpp"
-#include "messaging/protocol/inbox.hpp"
 #include "messaging/protocol/outbox.hpp"
 #include "messaging/protocol/peers.hpp"
 #include "messaging/protocol/transfer.hpp"
@@ -14,8 +13,8 @@ namespace {
 /// How long a transfer waits for its sender: several times what a live one takes to answer.
 constexpr uint64_t kPatience = 100 * kMicrosecond;
 
-/// A round that finds work does not read the clock, unless this many have gone by.
-constexpr unsigned kBusyRoundsPerLook = 16;
+/// A tick that has nothing to do costs as much as a few rounds.
+constexpr unsigned kRoundsPerTick = 32;
 
 int attend(Endpoint& endpoint, uint64_t patience) noexcept {
   int work = 0;
@@ -30,10 +29,12 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
   return work;
 }
 
-/// The slow part, which makes system calls: every few milliseconds, and after each sleep.
+}  // namespace
+
 [[gnu::noinline]] int tick(Endpoint& endpoint) {
+  endpoint.rounds_to_tick = kRoundsPerTick;
   const uint64_t time = coarse_now();
-  endpoint.last_tick = time;
+  if (std::exchange(endpoint.last_tick, time) == time && !endpoint.shm->service_due()) return 0;
   if (endpoint.armed_outside) disarm_outside(endpoint);
   if (endpoint.settings.peer_timeout_ns != 0) {
     check_silence(endpoint, time - std::exchange(endpoint.last_silence_check, time));
@@ -41,22 +42,11 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
   return endpoint.shm->service() ? 1 : 0;
 }
 
-}  // namespace
-
-int progress(Endpoint& endpoint) {
-  Inbox inbox(endpoint);
-  int work = endpoint.shm->poll(inbox);
-  if (work == 0 || ++endpoint.busy_rounds % kBusyRoundsPerLook == 0) {
-    if (endpoint.shm->service_due() || coarse_now() != endpoint.last_tick) [[unlikely]] {
-      work += tick(endpoint);
-    }
-  }
-  if (endpoint.taken.any_returned()) work += return_loans(endpoint);
+[[gnu::noinline]] int do_chores(Endpoint& endpoint) noexcept {
+  int work = endpoint.taken.any_returned() ? return_loans(endpoint) : 0;
   if (!endpoint.throttled.empty()) ease_pressure(endpoint);
   if (!endpoint.busy.empty()) work += attend(endpoint, kPatience);
-  if (!endpoint.ready.empty()) work += run_callbacks(endpoint);
-  endpoint.work += static_cast<uint64_t>(work);
-  return work;
+  return work + run_callbacks(endpoint);
 }
 
 int rescue_all(Endpoint& endpoint) noexcept {

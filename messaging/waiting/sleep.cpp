@@ -19,7 +19,7 @@ constexpr uint64_t kLaterNap = 20 * kMillisecond;
 /// Returns how long a sleep may last: 0 if there was work, or may be.
 uint64_t arm(Endpoint& endpoint, bool thorough) {
   // A tick empties the descriptor, which it must not do once peers may be waking us through it.
-  endpoint.last_tick = 0;
+  want_tick(endpoint);
   if (progress(endpoint) > 0 || rescue_all(endpoint) > 0) return 0;
   const Rest rest = endpoint.shm->arm(thorough);
   // Room that peers made before they could see our request for a wake-up must be found now.
@@ -68,7 +68,7 @@ void sleep(Endpoint& endpoint, uint64_t longest, bool thorough) {
     const int descriptor = endpoint.shm->descriptor();
     sharing != nullptr ? doze_for_all(endpoint, descriptor, longest)
                        : doze(endpoint, descriptor, longest);
-    endpoint.last_tick = 0;
+    want_tick(endpoint);
   }
   endpoint.shm->disarm();
 }
@@ -103,7 +103,7 @@ bool arm_outside(Endpoint& endpoint) {
   }
   set_alarm(endpoint, longest);
   endpoint.armed_outside = true;
-  endpoint.last_tick = 0;
+  want_tick(endpoint);
   return true;
 }
 

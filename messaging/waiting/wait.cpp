@@ -26,7 +26,7 @@ void unlocked(Endpoint& endpoint, Body&& body) noexcept {
 
 void Waiter::let_others_in() noexcept { unlocked(endpoint_, relax_cpu); }
 
-bool Waiter::pause() {
+[[gnu::noinline]] bool Waiter::pause() {
   if (timeout_ == 0) return false;
   const uint64_t time = now();
   if (start_ == 0) start_ = time;

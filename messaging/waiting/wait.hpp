@@ -15,7 +15,7 @@ class Waiter {
   [[gnu::always_inline]] int poll() {
     const bool stood_in_for =
         endpoint_.sharing && endpoint_.sharing->asleep && !endpoint_.sharing->kicked;
-    return stood_in_for ? 0 : progress(endpoint_);
+    return stood_in_for ? 0 : progress(endpoint_, timeout_ != 0);
   }
 
   /// After a round of progress that was not enough: pauses if that is due. False once time is up.

@@ -46,23 +46,47 @@ class OwnedPool : OwnedStorage {
     if (top_ == stack_.data<uint64_t>() && !grow()) [[unlikely]] {
       return {};
     }
-    const uint64_t handle = *--top_;
-    const size_t index = generations().index_in(handle);
-    generations().assume(handle);
+    const Slot slot = pop();
     if (storage_.annotations().active()) [[unlikely]] {
-      annotate(&Annotations::got, index);
+      annotate(&Annotations::got, generations().index_in(slot.handle));
     }
-    return {object(index), handle};
+    return slot;
+  }
+
+  /// As get(), but gives up rather than call a function, so that its caller may need no stack
+  /// frame.
+  [[gnu::always_inline]] Slot get_at_hand() noexcept {
+    return top_ == stack_.data<uint64_t>() || storage_.annotations().active() ? Slot{} : pop();
   }
 
   /// The caller vouches that `handle` is live.
   void put(uint64_t handle) noexcept {
-    const uint64_t freed = generations().after(handle);
-    *top_++ = generations().after(freed);
-    generations().assume(freed);
+    *top_++ = release(generations(), handle);
     if (storage_.annotations().active()) [[unlikely]] {
       annotate(&Annotations::put, generations().index_in(handle));
     }
+  }
+
+  /// Puts objects, and zeroes their handles, until one is not live or `use(position, object)` is
+  /// false. Returns how far it came. It is find() and put() with the pool's state in registers.
+  template <class Use>
+  [[gnu::always_inline]] size_t put_while(std::span<uint64_t> handles, Use&& use) noexcept {
+    if (storage_.annotations().active()) return 0;
+    const Generations words = generations();
+    const size_t extent = storage_.extent();
+    T* const objects = object(0);
+    uint64_t* top = top_;
+    size_t position = 0;
+    for (; position < handles.size(); ++position) {
+      const uint64_t handle = handles[position];
+      if (handle == 0) continue;
+      const size_t index = words.index_in(handle);
+      if (index >= extent || !words.is_live(handle) || !use(position, objects[index])) break;
+      *top++ = release(words, handle);
+      handles[position] = 0;
+    }
+    top_ = top;
+    return position;
   }
 
   /// Null if `handle` is stale, 0 or invented.
@@ -81,6 +105,19 @@ class OwnedPool : OwnedStorage {
   }
 
  private:
+  [[gnu::always_inline]] Slot pop() noexcept {
+    const uint64_t handle = *--top_;
+    generations().assume(handle);
+    return {object(generations().index_in(handle)), handle};
+  }
+
+  /// Returns the handle that the object will have next.
+  [[gnu::always_inline]] static uint64_t release(Generations words, uint64_t handle) noexcept {
+    const uint64_t freed = words.after(handle);
+    words.assume(freed);
+    return words.after(freed);
+  }
+
   [[nodiscard]] T* object(size_t index) const noexcept {
     T* found = reinterpret_cast<T*>(storage_.addresses().base()) + index;
     if (found == nullptr) __builtin_unreachable();  // Spares callers a second test.

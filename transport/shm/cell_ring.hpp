@@ -13,6 +13,11 @@
 namespace mpnd::shm {
 
 struct alignas(kCacheLine) Cell {
+  /// The bytes after the word, which run on past the cell.
+  [[nodiscard]] std::byte* frame() const noexcept {
+    return reinterpret_cast<std::byte*>(const_cast<Cell*>(this)) + sizeof word;
+  }
+
   Atomic<uint64_t> word;
   std::byte bytes[kCacheLine - sizeof(uint64_t)];
 };
@@ -36,10 +41,15 @@ struct FrameWord {
 
 /// Positions count cells, and wrap.
 struct RingView {
-  [[nodiscard]] Cell& at(uint32_t position) const { return cells[position & (count - 1)]; }
+  [[nodiscard]] Cell& at(uint32_t position) const {
+    Cell* cell = &cells[position & mask];
+    if (cell == nullptr) __builtin_unreachable();  // Spares callers a test.
+    return *cell;
+  }
+  [[nodiscard]] uint32_t count() const { return mask + 1; }
 
   Cell* cells = nullptr;
-  uint32_t count = 0;  ///< A power of two.
+  uint32_t mask = 0;  ///< One less than a power of two.
   Atomic<uint32_t>* consumed = nullptr;
 };
 
@@ -55,18 +65,19 @@ class RingWriter {
   }
 
   /// Publishes the frame last reserved.
-  void commit(uint8_t kind, size_t size) noexcept {
-    const uint32_t next = head_ + FrameWord::cells_for(size);
+  [[gnu::always_inline]] void commit(uint8_t kind, size_t size) noexcept {
+    const RingView ring = ring_;
+    const uint32_t head = head_;
+    const uint32_t next = head_ = head + FrameWord::cells_for(size);
     // Old payload where the reader will look next must not pass for a frame's word.
-    Atomic<uint64_t>& following = ring_.at(next).word;
+    Atomic<uint64_t>& following = ring.at(next).word;
     if (FrameWord{following.load(std::memory_order_relaxed)}.is_at(next)) [[unlikely]] {
       following.store(next, std::memory_order_relaxed);
     }
-    // Release: pairs with the acquire in peek(), and makes the frame's bytes visible.
-    ring_.at(head_).word.store(FrameWord::make(head_, kind, size).bits, std::memory_order_release);
-    head_ = next;
     // Taking a line from the reader is the slow part of a write, so start on it early.
-    __builtin_prefetch(&ring_.at(next + kPrefetchCells), 1);
+    __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
+    // Release: pairs with the acquire in peek(), and makes the frame's bytes visible.
+    ring.at(head).word.store(FrameWord::make(head, kind, size).bits, std::memory_order_release);
   }
 
   /// Learns how far the reader has come. Returns whether that made room.
@@ -74,8 +85,8 @@ class RingWriter {
     // Acquire: pairs with the release in publish(), and orders the reader's loads before our
     // stores.
     const uint32_t consumed = ring_.consumed->load(std::memory_order_acquire);
-    const uint32_t limit = consumed + ring_.count;
-    const bool possible = limit - limit_ <= head_ + ring_.count - limit_;
+    const uint32_t limit = consumed + ring_.count();
+    const bool possible = limit - limit_ <= head_ + ring_.count() - limit_;
     if (!possible || limit == limit_) return false;
     limit_ = limit;
     return true;
@@ -83,7 +94,7 @@ class RingWriter {
 
   /// Whether, at the last refresh(), the reader was done with all before `position`.
   [[nodiscard]] bool passed(uint32_t position) const noexcept {
-    return static_cast<int32_t>(limit_ - ring_.count - position) >= 0;
+    return static_cast<int32_t>(limit_ - ring_.count() - position) >= 0;
   }
 
   [[nodiscard]] uint32_t head() const noexcept { return head_; }
@@ -110,12 +121,13 @@ class RingReader {
     return word.is_at(tail_) ? &cell : nullptr;
   }
 
-  /// Steps past a frame. Returns whether it is time to publish(): once a quarter of the ring, so
-  /// that a frame of up to three quarters never waits for room in an idle ring.
-  [[nodiscard]] bool advance(size_t size) noexcept {
-    tail_ += FrameWord::cells_for(size);
-    return tail_ - published_ >= ring_.count / 4;
-  }
+  /// Steps past a frame.
+  void advance(size_t size) noexcept { tail_ += FrameWord::cells_for(size); }
+  void catch_up(const RingReader& copy) noexcept { tail_ = copy.tail_; }
+
+  /// Whether it is time to publish(): once a quarter of the ring, so that a frame of up to three
+  /// quarters never waits for room in an idle ring.
+  [[nodiscard]] bool owes_count() const noexcept { return tail_ - published_ >= ring_.count() / 4; }
 
   void publish() noexcept {
     published_ = tail_;

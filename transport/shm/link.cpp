@@ -37,7 +37,7 @@ Record& record_in(const Mapping& page, uint64_t offset) {
 }
 
 RingView view_of(const Mapping& ring, RingShape shape, RingState& state) {
-  return {reinterpret_cast<Cell*>(ring.data()), shape.cells, &state.consumed};
+  return {reinterpret_cast<Cell*>(ring.data()), shape.cells - 1, &state.consumed};
 }
 
 }  // namespace
@@ -126,21 +126,21 @@ void ShmLink::commit(uint8_t kind, size_t size) {
   commit_in_ring(StagedFrame::kKind, sizeof staged);
 }
 
-/// Checks a long frame, and follows a staged one to its entry.
-bool ShmLink::resolve(Frame& frame) {
-  if (frame.kind < kTransportFrameKinds && frame.bytes.size() <= inbound_->shape.longest_frame()) {
-    return true;
+/// Checks a long frame, and follows a staged one to its entry. Empty if it is malformed.
+Frame ShmLink::resolve(const Cell& cell, FrameWord word) {
+  const Frame frame{word.kind(), {cell.frame(), word.size()}};
+  if (frame.kind < kTransportFrameKinds && word.size() <= inbound_->shape.longest_frame()) {
+    return frame;
   }
   StagedFrame staged{};
   std::memcpy(&staged, frame.bytes.data(), sizeof staged);
   if (frame.kind != StagedFrame::kKind || frame.bytes.size() != sizeof staged ||
-      staged.entry >= kStagingLayout.entries || staged.size > kLongestStaged) {
+      staged.entry >= kStagingLayout.entries || staged.size == 0 || staged.size > kLongestStaged) {
     abort(MPND_ERR_PROTOCOL, "it wrote a malformed frame");
-    return false;
+    return {};
   }
   const size_t offset = staged.entry * kStagingLayout.stride() + kStagingLayout.prefix;
-  frame = {staged.kind, {inbound_->staging.data() + offset, staged.size}};
-  return true;
+  return {staged.kind, {inbound_->staging.data() + offset, staged.size}};
 }
 
 bool ShmLink::has_frame() const noexcept {

@@ -22,40 +22,25 @@ class ShmLink final : public Link {
   /// The send path in line: space in the ring if it is at hand, for up to kFrameAlways bytes.
   [[nodiscard]] std::byte* reserve_in_ring(size_t size) const noexcept {
     Cell* cell = writer_.reserve(size);
-    return cell != nullptr ? reinterpret_cast<std::byte*>(cell) + sizeof cell->word : nullptr;
+    return cell != nullptr ? cell->frame() : nullptr;
   }
 
-  void commit_in_ring(uint8_t kind, size_t size) noexcept {
+  [[gnu::always_inline]] void commit_in_ring(uint8_t kind, size_t size) noexcept {
     writer_.commit(kind, size);
     if (state_.parked.take()) [[unlikely]] {
       ring_bell();
     }
   }
 
-  /// Passes frames to `sink.deliver(context, frame)` until that returns false, and counts them.
-  /// A frame whose delivery throws stays in the ring.
+  /// Passes frames to the sink, and counts them: as many as it takes to
+  /// `deliver_run(context, frames)`, and the others to `deliver(context, frame)` until that returns
+  /// false. A frame whose delivery throws stays in the ring.
   template <class Sink>
-  [[gnu::always_inline]] int drain(Sink& sink) {
-    // Looking at the cell after a frame takes its line from the writer, which would hold up our
-    // answer by a whole hop. So a reader that has been keeping up takes just one frame.
-    const int most = kept_up_ ? 1 : kBatch;
-    int count = 0;
+  [[gnu::always_inline]] int drain(Sink sink) {
     FrameWord word{};
-    for (bool more = true; more && count < most; ++count) {
-      const Cell* cell = reader_.peek(word);
-      if (cell == nullptr) {
-        kept_up_ = count == 0;
-        return count;
-      }
-      Frame frame{word.kind(),
-                  {reinterpret_cast<const std::byte*>(cell) + sizeof cell->word, word.size()}};
-      const bool plain = frame.kind < kTransportFrameKinds && word.size() <= kFrameAlways;
-      if (!plain && !resolve(frame)) return count;
-      more = sink.deliver(context, frame);
-      if (reader_.advance(word.size()) || !plain) publish();
-    }
-    kept_up_ = false;
-    return count;
+    if (reader_.peek(word) != nullptr) return drain_some(sink);
+    kept_up_ = true;
+    return 0;
   }
 
   std::span<std::byte> reserve(size_t wanted) noexcept override;
@@ -95,10 +80,58 @@ class ShmLink final : public Link {
     bool peer_gone;  ///< If so, what it sent is still to be read.
   };
 
+  /// The short frames that are at hand. It is a copy of the reader, so that it stays in registers.
+  struct Run {
+    [[gnu::always_inline]] bool peek(Frame& frame) const noexcept {
+      FrameWord word{};
+      const Cell* cell = left > 0 ? reader.peek(word) : nullptr;
+      if (cell == nullptr) return false;
+      frame = {word.kind(), {cell->frame(), word.size()}};
+      return word.size() <= kFrameAlways;
+    }
+    [[gnu::always_inline]] void advance(const Frame& frame) noexcept {
+      reader.advance(frame.bytes.size());
+      --left;
+    }
+
+    RingReader reader;
+    int left;
+  };
+
+  template <class Sink>
+  [[gnu::noinline]] int drain_some(Sink sink) {
+    // Looking at the cell after a frame takes its line from the writer, which would hold up our
+    // answer by a whole hop. So a reader that has been keeping up takes just one frame.
+    const int most = std::exchange(kept_up_, false) ? 1 : kBatch;
+    Run run{reader_, most};
+    sink.deliver_run(context, run);
+    reader_.catch_up(run.reader);
+    if (reader_.owes_count()) publish();
+    return run.left < most ? most - run.left : drain_singly(sink, most);
+  }
+
+  template <class Sink>
+  [[gnu::noinline]] int drain_singly(Sink sink, int most) {
+    int count = 0;
+    FrameWord word{};
+    for (bool more = true; more && count < most; ++count) {
+      const Cell* cell = reader_.peek(word);
+      if (cell == nullptr) break;
+      Frame frame{word.kind(), {cell->frame(), word.size()}};
+      const bool is_long = frame.kind >= kTransportFrameKinds || word.size() > kFrameAlways;
+      if (is_long && (frame = resolve(*cell, word)).bytes.empty()) break;
+      more = sink.deliver(context, frame);
+      reader_.advance(word.size());
+      // The writer is short of staging entries long before it is of cells.
+      if (is_long || reader_.owes_count()) publish();
+    }
+    return count;
+  }
+
   void describe_ring(Hello& hello) const;
   void attach(const Hello& hello, std::span<Descriptor> files, pid_t pid);
   [[nodiscard]] bool has_frame() const noexcept;
-  bool resolve(Frame& frame);
+  Frame resolve(const Cell& cell, FrameWord word);
   [[gnu::noinline]] void publish() noexcept;
   [[gnu::noinline]] void ring_bell() noexcept;
 

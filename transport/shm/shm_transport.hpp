@@ -24,7 +24,7 @@ class ShmTransport {
 
   /// Makes no system call. Returns the number of frames delivered.
   template <class Sink>
-  [[gnu::always_inline]] int poll(Sink& sink) {
+  [[gnu::always_inline]] int poll(Sink sink) {
     if (bell_.answer()) [[unlikely]] {
       unpark_stirred();
     }
