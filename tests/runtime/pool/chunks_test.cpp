@@ -35,8 +35,10 @@ struct Hooks {
                 },
             .construct = [](void* context,
                             void* object) { return note(context, *new (object) char('c')); },
-            .destruct = [](void* context,
-                           void* object) { note(context, *static_cast<char*>(object) + 1); }};
+            .destruct =
+                [](void* context, void* object) {
+                  note(context, *static_cast<char*>(object) == 'c' ? 'd' : '?');
+                }};
   }
 };
 

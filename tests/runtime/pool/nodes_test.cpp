@@ -11,8 +11,8 @@ class PoolNodes : public testing::Test {
   void SetUp() override {
     sched_getaffinity(0, sizeof allowed_, &allowed_);
     if (cpus_.size() < 2) GTEST_SKIP() << "needs two CPUs";
-    machine_.emplace(std::vector<numa::NodeFacts>{{numa::Node{0}, 1, true, {cpus_[0]}},
-                                                  {numa::Node{1}, 1, true, {cpus_[1]}}});
+    machine_ = std::make_unique<numa::Topology>(std::vector<numa::NodeFacts>{
+        {numa::Node{0}, 1, true, {cpus_[0]}}, {numa::Node{1}, 1, true, {cpus_[1]}}});
   }
 
   void TearDown() override {
@@ -52,7 +52,7 @@ class PoolNodes : public testing::Test {
  private:
   cpu_set_t allowed_{};
   std::vector<unsigned> cpus_ = numa::allowed_cpus();
-  std::optional<numa::Topology> machine_;
+  std::unique_ptr<numa::Topology> machine_;
 };
 
 TEST_F(PoolNodes, ObjectsReturnToTheirHome) {
