@@ -16,7 +16,7 @@ int av_insert(fid_av* av, const void* bytes, size_t count, fi_addr_t* indices, u
   int inserted = 0;
   for (size_t each = 0; each < count; ++each) {
     const mpnd_address& address = (&required(static_cast<const mpnd_address*>(bytes)))[each];
-    const mpnd_status status = mpnd_address_check(&address);
+    const mpnd_status status = is_any_address(&address) ? MPND_OK : mpnd_address_check(&address);
     if (status != MPND_OK) FI_WARN(&identity, FI_LOG_AV, "%s\n", mpnd_last_error());
     const fi_addr_t index = status == MPND_OK ? vector.insert(address) : FI_ADDR_NOTAVAIL;
     if (indices != nullptr) indices[each] = index;

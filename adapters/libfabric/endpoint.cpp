@@ -228,7 +228,9 @@ mpnd_peer Endpoint::meet(fi_addr_t address) {
   const std::scoped_lock lock(domain->mutex);
   if (address < peers_.size() && peers_[address] != kUnmet) return peers_[address];
   mpnd_peer met = kUnmet;
-  check(mpnd_peer_add(handle(), &addresses->at(address), &met));
+  mpnd_address bytes = addresses->at(address);
+  if (is_any_address(&bytes)) check(mpnd_endpoint_address(handle(), &bytes));
+  check(mpnd_peer_add(handle(), &bytes, &met));
   if (address >= peers_.size()) peers_.resize(address + 1, kUnmet);
   return peers_[address] = met;
 }

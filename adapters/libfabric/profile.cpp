@@ -200,6 +200,8 @@ void describe(fi_info& info, uint32_t version, const fi_info& hints) {
   info.fabric_attr->fabric = given(hints.fabric_attr).fabric;
   info.fabric_attr->name = our_name();
 
+  info.src_addr = duplicate(&kAnyAddress, sizeof kAnyAddress);
+  info.src_addrlen = sizeof kAnyAddress;
   if (hints.dest_addr != nullptr) {
     info.dest_addr = duplicate(hints.dest_addr, sizeof(mpnd_address));
     info.dest_addrlen = sizeof(mpnd_address);
@@ -212,7 +214,9 @@ void check_hints(const fi_info& hints) {
   // FI_REMOTE_CQ_DATA is no capability, but hosts name it as one.
   expect_bits(hints.caps, kCaps | FI_REMOTE_CQ_DATA, "caps", FI_TYPE_CAPS);
   expect(hints.addr_format == FI_FORMAT_UNSPEC, "addr_format", "our addresses are opaque");
-  expect(hints.src_addr == nullptr, "src_addr", "an endpoint chooses its own address");
+  expect(hints.src_addr == nullptr ||
+             (hints.src_addrlen == sizeof kAnyAddress && is_any_address(hints.src_addr)),
+         "src_addr", "an endpoint chooses its own address");
   expect(hints.dest_addr == nullptr || hints.dest_addrlen == sizeof(mpnd_address), "dest_addr",
          "it is not from fi_getname");
   expect_name(given(hints.fabric_attr).name, "fabric_attr->name");

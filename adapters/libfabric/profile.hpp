@@ -1,6 +1,8 @@
 // What the provider advertises, and how that is cut to a caller's hints.
 #pragma once
 
+#include <cstring>
+
 #include "adapters/libfabric/calls.hpp"
 
 namespace mpnd::provider {
@@ -9,6 +11,14 @@ inline constexpr const char* kName = "millpond";
 
 /// Untagged messages are matched as tagged ones with this bit, which programs therefore lack.
 inline constexpr uint64_t kUntagged = uint64_t{1} << 63;
+
+/// An endpoint chooses its address when it opens, so the src_addr of fi_getinfo is a wildcard. As
+/// with 0.0.0.0, what is sent there comes back to the sender.
+inline constexpr mpnd_address kAnyAddress{"millpond://any"};
+
+inline bool is_any_address(const void* address) noexcept {
+  return std::memcmp(address, &kAnyAddress, sizeof kAnyAddress) == 0;
+}
 
 inline constexpr size_t kMostSegments = 16;
 

@@ -17,3 +17,8 @@ if(TARGET millpond_pml)
   target_compile_definitions(bench_mpi PRIVATE HAVE_PML)
   add_dependencies(bench_mpi millpond_pml)
 endif()
+
+if(TARGET millpond_provider)
+  target_compile_definitions(bench_mpi PRIVATE HAVE_PROVIDER)
+  add_dependencies(bench_mpi millpond_provider)
+endif()

@@ -59,6 +59,13 @@ Launch over_shared_memory(const OpenMpi& mpi, bool tuned) {
   return launch;
 }
 
+Launch over_libfabric(const OpenMpi& mpi, const std::string& provider) {
+  return {"fi-" + provider,
+          mpi,
+          {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "FI_PROVIDER=" + provider,
+           "OMPI_MCA_opal_common_ofi_provider_include=" + provider}};
+}
+
 Launch over_ucx(const OpenMpi& mpi, bool tuned) {
   // Without "any", Open MPI uses UCX only where it finds one of NVIDIA's adapters.
   Launch launch{tuned ? "ucx-tuned" : "ucx",

@@ -33,6 +33,9 @@ struct Launch {
 /// Open MPI on its own shared memory. Tuned, it does without process_vm_readv.
 Launch over_shared_memory(const OpenMpi& mpi, bool tuned);
 
+/// Open MPI on one of libfabric's providers.
+Launch over_libfabric(const OpenMpi& mpi, const std::string& provider);
+
 Launch over_ucx(const OpenMpi& mpi, bool tuned);
 
 }  // namespace bench

@@ -13,11 +13,22 @@ namespace {
                          over_shared_memory(newest, false), over_shared_memory(newest, true)});
 }
 
+[[maybe_unused]] void provider(const Run& run) {
+  const OpenMpi mpi = OpenMpi::newest();
+  Launch ours = over_libfabric(mpi, "millpond");
+  ours.environment.emplace_back("FI_PROVIDER_PATH=" LIBRARY_FOLDER "/libfabric");
+  compare_launches(run, {ours, over_shared_memory(mpi, false), over_shared_memory(mpi, true),
+                         over_libfabric(mpi, "shm")});
+}
+
 }  // namespace
 }  // namespace bench
 
 int main(int argc, char** argv) {
   std::vector<bench::Workload> workloads;
+#ifdef HAVE_PROVIDER
+  workloads.push_back({"mpi.provider", bench::provider});
+#endif
 #ifdef HAVE_PML
   workloads.push_back({"mpi.pml", bench::pml});
 #endif
