@@ -27,6 +27,8 @@ millpond_layer(numa USES millpond_api PkgConfig::hwloc)
 millpond_layer(runtime USES millpond_numa fmt::fmt Threads::Threads)
 target_compile_definitions(millpond_runtime PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
 millpond_layer(transport USES millpond_runtime ${CMAKE_DL_LIBS} PLUGINS ofi verbs)
+target_compile_definitions(millpond_transport PRIVATE
+  MILLPOND_LIBRARY_FOLDER="${CMAKE_INSTALL_FULL_LIBDIR}")
 millpond_layer(messaging USES millpond_transport)
 # One translation unit each, so that a message's path inlines across their files.
 set_target_properties(millpond_transport millpond_messaging PROPERTIES

@@ -12,7 +12,7 @@ foreach(library millpond millpond_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME millpond)
   target_include_directories(${library} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PRIVATE PkgConfig::hwloc fmt::fmt Threads::Threads)
+  target_link_libraries(${library} PRIVATE PkgConfig::hwloc fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/millpond.map)

@@ -42,6 +42,15 @@ uint64_t this_host() {
 
 }  // namespace
 
+JobKey job_key_of(std::string_view text) {
+  JobKey key{};
+  if (text.size() >= key.size()) {
+    raise(MPND_ERR_RANGE, "a job key has at most {} bytes", key.size() - 1);
+  }
+  text.copy(key.data(), text.size());
+  return key;
+}
+
 Address Address::fresh() {
   return {.magic = kMagic,
           .version = kProtocolVersion,

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace mpnd {
 
@@ -18,6 +19,11 @@ struct Identity {
   bool operator==(const Identity&) const = default;
 };
 
+using JobKey = std::array<char, 256>;
+
+/// Raises if the text is too long.
+JobKey job_key_of(std::string_view text);
+
 struct Address {
   /// A new endpoint's, on this host.
   static Address fresh();
@@ -28,11 +34,11 @@ struct Address {
 
   uint16_t magic;
   uint8_t version;
-  uint8_t network;  ///< Which transport `network_address` is for. 0 if none.
+  uint8_t transports;  ///< The TransportBits of those in use: at most one network's.
   uint32_t checksum;
   uint64_t host;  ///< The same for all processes that can reach each other's Unix sockets.
   Identity identity;
-  std::array<std::byte, 32> network_address;
+  std::array<std::byte, 32> lifeline;  ///< With a network, the socket address that peers greet.
 };
 static_assert(sizeof(Address) == sizeof(mpnd_address));
 

@@ -12,6 +12,8 @@
 
 namespace mpnd {
 
+class Region;
+
 /// A link that has room at all has room for a frame of this size.
 inline constexpr size_t kFrameAlways = 4096 + 64;
 
@@ -53,8 +55,32 @@ class Link {
   virtual std::span<std::byte> reserve(size_t wanted) noexcept = 0;
   virtual void commit(uint8_t kind, size_t size) = 0;
 
+  /// Sends the frames that wait to share a packet, and so brings `departed` towards `committed`.
+  /// If `patient`, they wait for the next poll when a packet has left since the last.
+  virtual void flush(bool /*patient*/) noexcept {}
+
   /// Describes our memory to the peer.
   [[nodiscard]] virtual Place describe(std::span<const std::byte> /*bytes*/) const { return {}; }
+  /// The same for the peer to read, perhaps only for as long as `pin` lives. `region` is the one
+  /// that the bytes lie in, if known.
+  virtual Place offer(std::span<const std::byte> bytes, Region* /*region*/,
+                      std::unique_ptr<Pin>& /*pin*/) noexcept {
+    return describe(bytes);
+  }
+  /// Starts a copy from the peer's memory, whose end LinkOwner::moved reports under `handle`.
+  /// False if that cannot be done.
+  virtual bool read(Place /*from*/, std::span<std::byte> /*into*/, Region* /*region*/,
+                    uint64_t /*handle*/) noexcept {
+    return false;
+  }
+  /// The same for a copy to the peer's memory.
+  virtual bool write(std::span<const std::byte> /*from*/, Place /*into*/,
+                     uint64_t /*handle*/) noexcept {
+    return false;
+  }
+  /// Gives up all reads and writes. None is reported or touches our memory after this.
+  virtual void halt() noexcept {}
+
   /// Whether the peer can map a place that we described.
   [[nodiscard]] virtual bool mappable(Place /*place*/) const { return false; }
   /// The peer's memory, for as long as the link lives. Null if it cannot be mapped.
@@ -78,6 +104,8 @@ class Link {
 
   const Traits traits;
   void* context = nullptr;  ///< The owner's.
+  uint64_t committed = 0;   ///< Counts frames, on a link where they do not leave at once...
+  uint64_t departed = 0;    ///< ...and those of them that will arrive with no further call.
 };
 
 /// The layer above, as a transport sees it.
@@ -87,6 +115,8 @@ class LinkOwner {
   virtual void adopt(const Address& address, std::unique_ptr<Link> link) = 0;
   /// Comes once, after the last of the link's frames. The owner may destroy the link.
   virtual void lose(Link& link, mpnd_status status, const std::string& reason) = 0;
+  /// A read or a write has ended.
+  virtual void moved(Link& link, uint64_t handle, bool succeeded) noexcept = 0;
 
  protected:
   ~LinkOwner() = default;

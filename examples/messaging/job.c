@@ -68,7 +68,8 @@ static job start_own_job(mpnd_peer size) {
   lines[0] = -1; /* Rank 0 needs none to itself. */
   mpnd_address addresses[size];
   job self = {.rank = fork_ranks(size, lines), .size = size};
-  CHECK(mpnd_endpoint_open(NULL, &self.endpoint));
+  const mpnd_endpoint_attr local = {.size = sizeof local, .flags = MPND_ENDPOINT_LOCAL};
+  CHECK(mpnd_endpoint_open(&local, &self.endpoint));
   CHECK(mpnd_endpoint_address(self.endpoint, &addresses[self.rank]));
   exchange(self, lines, addresses);
   for (mpnd_peer rank = 0, peer = 0; rank < size; ++rank) {

@@ -23,7 +23,8 @@ typedef struct mpnd_address {
 enum {
   MPND_ENDPOINT_SHARED = 1,          /* Any number of threads may use the endpoint at once. */
   MPND_ENDPOINT_PROGRESS_THREAD = 2, /* As if MPND_PROGRESS_THREAD were on. */
-  MPND_ENDPOINT_SILENT_CLOSE = 4     /* Queues and counters hear nothing once closing has begun. */
+  MPND_ENDPOINT_SILENT_CLOSE = 4,    /* Queues and counters hear nothing once closing has begun. */
+  MPND_ENDPOINT_LOCAL = 8            /* All peers are on this host, so it opens no network. */
 };
 
 typedef struct mpnd_endpoint_attr {

@@ -1,10 +1,10 @@
-#include <fmt/format.h>
 #include <millpond/endpoint.h>
 
 #include <cstdlib>
 
 #include "messaging/api/call.hpp"
 #include "messaging/protocol/peers.hpp"
+#include "messaging/protocol/routes.hpp"
 #include "messaging/waiting/lifetime.hpp"
 #include "messaging/waiting/wait.hpp"
 #include "runtime/buffers/after_fork.hpp"
@@ -15,8 +15,8 @@ constinit HandleTable<Endpoint, mpnd_endpoint> endpoints;
 
 namespace {
 
-constexpr uint64_t kKnownEndpointFlags =
-    MPND_ENDPOINT_SHARED | MPND_ENDPOINT_PROGRESS_THREAD | MPND_ENDPOINT_SILENT_CLOSE;
+constexpr uint64_t kKnownEndpointFlags = MPND_ENDPOINT_SHARED | MPND_ENDPOINT_PROGRESS_THREAD |
+                                         MPND_ENDPOINT_SILENT_CLOSE | MPND_ENDPOINT_LOCAL;
 
 void disown_endpoints() { endpoints.disown(); }
 
@@ -41,7 +41,8 @@ mpnd_endpoint open_endpoint(const mpnd_endpoint_attr& attr) {
   const bool threaded =
       settings.progress_thread != 0 || (attr.flags & MPND_ENDPOINT_PROGRESS_THREAD) != 0;
   auto made =
-      std::make_unique<Endpoint>(settings, threaded || (attr.flags & MPND_ENDPOINT_SHARED) != 0);
+      std::make_unique<Endpoint>(settings, threaded || (attr.flags & MPND_ENDPOINT_SHARED) != 0,
+                                 (attr.flags & MPND_ENDPOINT_LOCAL) != 0);
   Endpoint& endpoint = *made;
   endpoint.closes_silently = (attr.flags & MPND_ENDPOINT_SILENT_CLOSE) != 0;
   endpoint.handle = endpoints.add(std::move(made), "endpoint");
@@ -137,13 +138,5 @@ mpnd_status mpnd_endpoint_statistic(mpnd_endpoint endpoint, const char* name, ui
 }
 
 mpnd_status mpnd_transport_query(size_t index, mpnd_transport_info* info) {
-  return guarded([&] {
-    if (index > 0) raise(MPND_ERR_RANGE, "there is no transport {}", index);
-    mpnd_transport_info found{.name = "shm"};
-    std::string detail;
-    found.status = guarded([&] { detail = shm::ShmTransport::probe(); });
-    fmt::format_to_n(found.detail, sizeof found.detail - 1, "{}",
-                     found.status == MPND_OK ? detail.c_str() : mpnd_last_error());
-    write_info(info, found);
-  });
+  return guarded([&] { write_info(info, try_transport(index)); });
 }

@@ -15,6 +15,7 @@
 #include "messaging/matching/unexpected.hpp"
 #include "runtime/pool/owned_pool.hpp"
 #include "runtime/region/region.hpp"
+#include "transport/net/network.hpp"
 #include "transport/shm/shm_transport.hpp"
 
 namespace mpnd {
@@ -54,6 +55,11 @@ struct Exposure {
   std::shared_ptr<Atomic<uint32_t>> open;
 };
 
+inline Region* Request::region() const noexcept {
+  const Exposure* exposure = has(kExtras) ? stored_extras.exposure : nullptr;
+  return exposure != nullptr ? exposure->region.get() : nullptr;
+}
+
 struct Handler {
   mpnd_handler function = nullptr;
   void* context = nullptr;
@@ -66,12 +72,13 @@ struct Company {
 };
 
 struct Endpoint final : LinkOwner {
-  Endpoint(const Settings& endpoint_settings, bool shared);
+  Endpoint(const Settings& endpoint_settings, bool shared, bool local);
   Endpoint(const Endpoint&) = delete;
   ~Endpoint();
 
   void adopt(const Address& peer_address, std::unique_ptr<Link> link) override;
   void lose(Link& link, mpnd_status status, const std::string& reason) override;
+  void moved(Link& link, uint64_t request, bool succeeded) noexcept override;
 
   std::unique_ptr<Sharing> sharing;  ///< Null if one thread at a time uses the endpoint.
   OwnedPool<Request> requests;
@@ -88,9 +95,11 @@ struct Endpoint final : LinkOwner {
   bool closes_silently = false;
 
   const Settings settings;
-  const Address address = Address::fresh();
+  Address address = Address::fresh();
   mpnd_endpoint handle = nullptr;
   std::optional<shm::ShmTransport> shm;
+  std::unique_ptr<net::Network> network;
+  std::string why_no_network;
 
   std::vector<std::unique_ptr<Peer>> peers;         ///< By number. Null until first used.
   std::vector<Address> addresses;                   ///< By number.

@@ -52,6 +52,7 @@ struct Peer : Hook {
   std::vector<std::byte> answers;  ///< Packed frames for which the link had no room...
   size_t answers_sent = 0;         ///< ...from here on.
   List<Request> backlog;
+  List<Request> leaving;
   List<Request> awaiting;
   List<Request> streaming;
   List<Request> receiving;

@@ -40,9 +40,11 @@ struct alignas(64) Request : Posted {
     kNew,
     kPosted,
     kQueued,     ///< In its peer's backlog.
+    kLeaving,    ///< In a frame that its link has yet to send.
     kAwaiting,   ///< Sent, and not answered yet.
     kStreaming,  ///< Sending pieces.
     kReceiving,  ///< Waiting for pieces, or for the sender to write.
+    kMoving,     ///< Its link reads or writes its memory.
     kGathering,  ///< Waiting for its children.
     kDone,
   };
@@ -71,6 +73,7 @@ struct alignas(64) Request : Posted {
     size_t owned_size;   ///< Set for a loan, and for an atomic, whose frame it holds.
     Scatter* scatter;    ///< Replaces the event's buffer.
     Exposure* exposure;  ///< Is in use until completion.
+    Pin* pin;            ///< Is deleted on completion.
     Request* parent;
     size_t children;
     size_t least_free;  ///< Of a multi-receive.
@@ -90,6 +93,9 @@ struct alignas(64) Request : Posted {
     }
     return stored_extras;
   }
+
+  /// Only the one that it has at a target, for a put or a get.
+  [[nodiscard]] Region* region() const noexcept;
 
   /// Calls `visit(part, its offset)` for each contiguous part of a range of the memory.
   template <class Visit>

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <string>
 
+#include "transport/net/device.hpp"
+
 namespace mpnd {
 
 /// docs/messaging.md says what each counts.
-struct Statistics {
+struct Statistics : net::Counters {
   uint64_t messages_sent = 0;
   uint64_t bytes_sent = 0;
   uint64_t messages_received = 0;
@@ -15,7 +17,6 @@ struct Statistics {
   uint64_t unexpected_bytes = 0;
   uint64_t unexpected_peak = 0;
   uint64_t offers_sent = 0;
-  uint64_t batches_sent = 0;
   uint64_t bytes_copied_direct = 0;
   uint64_t bytes_streamed = 0;
   uint64_t bytes_fetched = 0;

@@ -17,6 +17,7 @@ void end_use(const Endpoint& endpoint, Exposure& exposure, const mpnd_event& eve
 
 void free_extras(Endpoint& endpoint, Request& request) noexcept {
   Request::Extras& extras = request.extras();
+  delete extras.pin;
   if (extras.owned != nullptr) put_buffer(extras.owned);
   if (extras.exposure != nullptr) end_use(endpoint, *extras.exposure, request.event);
   if (extras.scatter != nullptr) {

@@ -71,7 +71,12 @@ void leave(Endpoint& endpoint, Peer& peer, size_t payload, bool answered) noexce
   } else {
     endpoint.statistics.count_sent(request.event.capacity);
   }
-  if (!answered) return complete(endpoint, request, MPND_OK);
+  if (!answered && peer.local != nullptr) return complete(endpoint, request, MPND_OK);
+  if (!answered) {
+    request.state = Request::State::kLeaving;
+    request.extras().ticket = peer.link->committed;
+    return peer.leaving.push_back(request);
+  }
   request.state = Request::State::kAwaiting;
   peer.awaiting.push_back(request);
   if (request.has(Request::kLoan) && (request.flags & kAnswered) == 0) {
@@ -154,11 +159,25 @@ bool launch_question(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes quest
 
 }  // namespace
 
-Offer offer_of(const Link& link, Request& request) noexcept {
+int complete_departed(Endpoint& endpoint, Peer& peer) noexcept {
+  int sends = 0;
+  for (Request& request : peer.leaving) {
+    if (request.extras().ticket > peer.link->departed) break;
+    request.unlink();
+    complete(endpoint, request, MPND_OK);
+    ++sends;
+  }
+  return sends;
+}
+
+Offer offer_of(Link& link, Request& request) noexcept {
   request.traits |= Request::kOffered;
+  std::unique_ptr<Pin> pin;
   const Place place = request.has(Request::kScattered)
                           ? Place{}
-                          : link.describe(bytes_at(request.event.buffer, request.event.capacity));
+                          : link.offer(bytes_at(request.event.buffer, request.event.capacity),
+                                       request.region(), pin);
+  if (pin) request.extras().pin = pin.release();
   return {envelope_of(request), request.event.capacity, place};
 }
 

@@ -9,7 +9,10 @@ namespace mpnd {
 /// its frame. False if it must wait for room, for credit or for earlier operations.
 bool launch(Endpoint& endpoint, Peer& peer) noexcept;
 
+/// Completes the sends whose frames have left a link that held them for a while. Returns how many.
+int complete_departed(Endpoint& endpoint, Peer& peer) noexcept;
+
 /// Describes the request's memory to the peer.
-Offer offer_of(const Link& link, Request& request) noexcept;
+Offer offer_of(Link& link, Request& request) noexcept;
 
 }  // namespace mpnd

@@ -50,6 +50,7 @@ bool send_now(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes header,
     return false;
   }
   peer.credit -= cost_of(payload.size());
+  peer.link->flush(false);
   return true;
 }
 
@@ -60,14 +61,15 @@ void submit(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
   if (company_follows) {
     update_express(endpoint, peer);
   } else {
-    pump(endpoint, peer);
+    pump(endpoint, peer, true);
   }
 }
 
 void send_answer(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes header,
                  Bytes payload) noexcept {
-  if (peer.lost() || (peer.answers.empty() && write_frame(*peer.link, kind, header, payload))) {
-    return;
+  if (peer.lost()) return;
+  if (peer.answers.empty() && write_frame(*peer.link, kind, header, payload)) {
+    return peer.link->flush(false);
   }
   const size_t start = peer.answers.size();
   const size_t size = header.size() + payload.size();
@@ -80,11 +82,15 @@ void send_answer(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes header,
   update_express(endpoint, peer);
 }
 
-int pump(Endpoint& endpoint, Peer& peer) noexcept {
+int pump(Endpoint& endpoint, Peer& peer, bool patient) noexcept {
   int frames = peer.answers.empty() ? 0 : send_answers(peer);
   if (peer.answers.empty()) {
     while (!peer.backlog.empty() && !peer.long_active && launch(endpoint, peer)) ++frames;
     if (!peer.streaming.empty()) frames += stream(endpoint, peer);
+  }
+  if (peer.local == nullptr && !peer.lost()) {
+    peer.link->flush(patient);
+    frames += complete_departed(endpoint, peer);
   }
   update_express(endpoint, peer);
   return frames;

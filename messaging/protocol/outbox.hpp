@@ -53,11 +53,13 @@ inline void mark_busy(Endpoint& endpoint, Peer& peer) noexcept {
 /// Call when what waits for the peer has changed.
 void update_express(Endpoint& endpoint, Peer& peer) noexcept;
 
-/// Sends what can go. Returns the number of frames.
-int pump(Endpoint& endpoint, Peer& peer) noexcept;
+/// Sends what can go, and returns how much that was. If `patient`, a network may hold it until the
+/// next poll, so that a burst shares packets.
+int pump(Endpoint& endpoint, Peer& peer, bool patient = false) noexcept;
 
 inline bool has_unsent(const Peer& peer) noexcept {
-  return !peer.answers.empty() || !peer.backlog.empty() || !peer.streaming.empty();
+  return !peer.answers.empty() || !peer.backlog.empty() || !peer.streaming.empty() ||
+         !peer.leaving.empty();
 }
 
 }  // namespace mpnd

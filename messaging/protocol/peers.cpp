@@ -7,21 +7,12 @@
 #include "messaging/protocol/completion.hpp"
 #include "messaging/protocol/outbox.hpp"
 #include "messaging/protocol/receive.hpp"
+#include "messaging/protocol/routes.hpp"
 #include "messaging/protocol/transfer.hpp"
 #include "runtime/buffers/buffers.hpp"
 
 namespace mpnd {
 namespace {
-
-struct Route {
-  const char* transport;  ///< Empty if none reaches the peer.
-  const char* why;
-};
-
-Route route_to(const Endpoint& endpoint, const Address& address) {
-  if (address.host == endpoint.address.host) return {"shm", "the peer is on this host"};
-  return {"", "it is on another host or in another network namespace, and only shm is in use"};
-}
 
 const Address& address_of(const Endpoint& endpoint, mpnd_peer id) {
   if (id == MPND_ANY_PEER) raise(MPND_ERR_ARGUMENT, "this call needs one peer, not MPND_ANY_PEER");
@@ -79,9 +70,10 @@ mpnd_peer number_of(Endpoint& endpoint, const Address& address) {
 Peer& connect(Endpoint& endpoint, mpnd_peer id) {
   const Address& address = address_of(endpoint, id);
   const Route route = route_to(endpoint, address);
-  if (*route.transport == '\0') {
+  if (route.way == Way::kNone) {
     raise(MPND_ERR_PEER_LOST, "peer {} cannot be reached: {}", id, route.why);
   }
+  if (route.way == Way::kNetwork) return add_peer(endpoint, id, endpoint.network->connect(address));
   return add_peer(endpoint, id, endpoint.shm->connect(address));
 }
 
@@ -116,6 +108,8 @@ void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::st
   const std::vector<Posted*> posted = endpoint.posted.all();
   leave_to_peer(endpoint, peer);
 
+  peer.link->halt();
+  complete_departed(endpoint, peer);
   peer.status = status;
   peer.express = peer.local = nullptr;
   ++peer.borrowed;  // Keeps the link until the end.
@@ -124,7 +118,7 @@ void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::st
     if (request.extras().ticket != 0) peer.link->claim(request.extras().ticket, true);
     end_transfer(endpoint, peer, request, status);
   }
-  for (List<Request>* list : {&peer.awaiting, &peer.streaming, &peer.backlog}) {
+  for (List<Request>* list : {&peer.leaving, &peer.awaiting, &peer.streaming, &peer.backlog}) {
     for (Request& request : *list) end_awaited(endpoint, peer, request, status);
   }
   for (Posted* receive : posted) {
@@ -163,7 +157,7 @@ mpnd_peer_info describe_peer(const Endpoint& endpoint, mpnd_peer id) {
   mpnd_peer_info info{
       .size = sizeof info, .address = address.bytes(), .transport = route.transport};
   const bool lost = peer != nullptr && peer->lost();
-  info.status = lost ? peer->status : *route.transport == '\0' ? MPND_ERR_PEER_LOST : MPND_OK;
+  info.status = lost ? peer->status : route.way == Way::kNone ? MPND_ERR_PEER_LOST : MPND_OK;
   fmt::format_to_n(info.detail, sizeof info.detail - 1, "{}", lost ? peer->reason : route.why);
   return info;
 }

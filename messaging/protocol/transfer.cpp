@@ -95,6 +95,12 @@ void start_transfer(Endpoint& endpoint, Peer& peer, Request& request,
     copy_mapped(endpoint, request, source, 0, extras.end);
     return end_transfer(endpoint, peer, request, MPND_OK);
   }
+  if (peer.local == nullptr && !request.has(Request::kScattered) &&
+      peer.link->read(origin.place, {static_cast<std::byte*>(request.event.buffer), extras.end},
+                      request.region(), request.handle)) {
+    request.state = State::kMoving;
+    return;
+  }
   if (source != nullptr) extras.offset = extras.end / 2 / kCacheLine * kCacheLine;
   accept(endpoint, peer, request, place);
   if (source != nullptr) {
@@ -121,6 +127,14 @@ void end_transfer(Endpoint& endpoint, Peer& peer, Request& request, mpnd_status 
   }
   const bool truncated = status == MPND_OK && event.length > event.capacity;
   complete(endpoint, request, truncated ? MPND_ERR_TRUNCATED : status);
+}
+
+void Endpoint::moved(Link& link, uint64_t request, bool succeeded) noexcept {
+  Peer& peer = *static_cast<Peer*>(link.context);
+  Request& moving = *requests.find(request);
+  moving.state = State::kReceiving;
+  // If the peer lives, it can still send the bytes in pieces.
+  succeeded ? end_transfer(*this, peer, moving, MPND_OK) : accept(*this, peer, moving, {});
 }
 
 void dismiss(Endpoint& endpoint, Peer& peer, const Origin& origin, mpnd_status status) noexcept {
@@ -154,6 +168,7 @@ int stream(Endpoint& endpoint, Peer& peer) noexcept {
 }
 
 int rescue(Endpoint& endpoint, Peer& peer, uint64_t patience) noexcept {
+  if (peer.local == nullptr) return 0;
   const uint64_t time = now();
   if (peer.quiet_since == 0) peer.quiet_since = time;
   // One at a time: the sender may be back before the next.

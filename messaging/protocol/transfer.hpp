@@ -7,6 +7,7 @@
 //   ordinary  ordinary      both ends, in a pipeline of pieces
 //
 // Whatever is left to a sender that is not making progress, the receiver does itself if it can.
+// On a network the receiver reads the source, and pieces serve where either end is not registered.
 #pragma once
 
 #include "messaging/core/endpoint.hpp"

@@ -10,6 +10,7 @@
 #include "messaging/protocol/outbox.hpp"
 #include "messaging/protocol/peers.hpp"
 #include "messaging/protocol/receive.hpp"
+#include "messaging/protocol/routes.hpp"
 #include "messaging/waiting/sleep.hpp"
 #include "messaging/waiting/wait.hpp"
 
@@ -44,7 +45,7 @@ bool is_delivered(Peer& peer) noexcept {
 
 }  // namespace
 
-Endpoint::Endpoint(const Settings& endpoint_settings, bool shared)
+Endpoint::Endpoint(const Settings& endpoint_settings, bool shared, bool local)
     : sharing(shared ? std::make_unique<Sharing>() : nullptr),
       requests("requests", endpoint_settings.requests_max, endpoint_settings),
       settings(endpoint_settings),
@@ -52,7 +53,7 @@ Endpoint::Endpoint(const Settings& endpoint_settings, bool shared)
                settings),
       unexpected(settings.unexpected_max / 8, settings) {
   if (shared) kick = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"};
-  shm.emplace(address, settings, *this);
+  open_transports(*this, local);
 }
 
 Endpoint::~Endpoint() {
@@ -95,7 +96,8 @@ mpnd_status wind_down(Endpoint& endpoint) noexcept {
       end_posted(endpoint, static_cast<Request&>(*receive), MPND_ERR_CANCELLED);
     }
     const auto delivered = [&] {
-      return std::ranges::all_of(endpoint.used, [](Peer* peer) { return is_delivered(*peer); });
+      return std::ranges::all_of(endpoint.used, [](Peer* peer) { return is_delivered(*peer); }) &&
+             (!endpoint.network || endpoint.network->leave());
     };
     return wait(endpoint, endpoint.settings.close_timeout_ns, delivered) ? MPND_OK
                                                                          : MPND_ERR_TIMEOUT;

@@ -39,7 +39,14 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
   if (endpoint.settings.peer_timeout_ns != 0) {
     check_silence(endpoint, time - std::exchange(endpoint.last_silence_check, time));
   }
-  return endpoint.shm->service() ? 1 : 0;
+  const bool lost = endpoint.network && endpoint.network->service(now());
+  return endpoint.shm->service() || lost ? 1 : 0;
+}
+
+[[gnu::noinline]] int poll_network(Endpoint& endpoint) {
+  if (endpoint.network->service_due()) want_tick(endpoint);
+  Inbox inbox(endpoint);
+  return endpoint.network->poll(inbox);
 }
 
 [[gnu::noinline]] int do_chores(Endpoint& endpoint) noexcept {

@@ -14,6 +14,7 @@ inline void want_tick(Endpoint& endpoint) noexcept {
   endpoint.rounds_to_tick = 1;
 }
 
+int poll_network(Endpoint& endpoint);
 int do_chores(Endpoint& endpoint) noexcept;
 
 /// Returns how much work it found. Not for use inside a callback. Unless another round follows at
@@ -21,6 +22,7 @@ int do_chores(Endpoint& endpoint) noexcept;
 /// coming.
 [[gnu::always_inline]] inline int progress(Endpoint& endpoint, bool spinning = false) {
   int work = endpoint.shm->poll(Inbox(endpoint));
+  if (endpoint.network) work += poll_network(endpoint);
   if (--endpoint.rounds_to_tick == 0 || (work == 0 && !spinning)) work += tick(endpoint);
   if (endpoint.taken.any_returned() || !endpoint.throttled.empty() || !endpoint.busy.empty() ||
       !endpoint.ready.empty()) {

@@ -25,14 +25,21 @@ uint64_t arm(Endpoint& endpoint, bool thorough) {
   // Room that peers made before they could see our request for a wake-up must be found now.
   if (rest == Rest::kNone || rescue_all(endpoint) > 0) return 0;
   uint64_t longest = rest == Rest::kSleep ? MPND_FOREVER : thorough ? kLaterNap : kFirstNap;
+  if (endpoint.network) longest = std::min(longest, endpoint.network->arm());
   if (const uint64_t timeout = endpoint.settings.peer_timeout_ns) {
     longest = std::min(longest, std::max(timeout / 8, kMillisecond));
   }
   return longest;
 }
 
+int network_descriptor(const Endpoint& endpoint) noexcept {
+  return endpoint.network ? endpoint.network->descriptor() : -1;
+}
+
 void doze(const Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
-  std::array<pollfd, 2> watched{{{descriptor, POLLIN, 0}, {endpoint.kick.get(), POLLIN, 0}}};
+  std::array<pollfd, 3> watched{{{descriptor, POLLIN, 0},
+                                 {network_descriptor(endpoint), POLLIN, 0},
+                                 {endpoint.kick.get(), POLLIN, 0}}};
   const timespec timeout = to_timespec(longest);
   ppoll(watched.data(), watched.size(), &timeout, nullptr);
 }
@@ -81,7 +88,9 @@ int outside_descriptor(Endpoint& endpoint) {
   if (endpoint.outside) return endpoint.outside.get();
   Descriptor outside(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
   endpoint.alarm = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create"};
-  for (const int descriptor : {endpoint.shm->descriptor(), endpoint.alarm.get()}) {
+  for (const int descriptor :
+       {endpoint.shm->descriptor(), network_descriptor(endpoint), endpoint.alarm.get()}) {
+    if (descriptor < 0) continue;
     epoll_event event{.events = EPOLLIN};
     if (epoll_ctl(outside.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) raise_errno("epoll_ctl");
   }

@@ -7,7 +7,7 @@
 namespace mpnd {
 
 /// The bits of Settings::transports, in the order of MPND_TRANSPORTS' choices.
-enum TransportBit : uint64_t { kShmBit = 1 };
+enum TransportBit : uint64_t { kShmBit = 1, kVerbsBit = 2, kOfiBit = 4, kAllTransports = 7 };
 
 struct Settings {
   uint64_t log;
@@ -27,6 +27,10 @@ struct Settings {
   uint64_t close_timeout_ns;
   uint64_t shm_ring_budget;
   uint64_t shm_direct_read;
+  std::string provider;
+  std::string device;
+  std::string interface;
+  uint64_t network_timeout_ns;
 
   /// Whether the user chose the value, so that what it asks for must work or fail, not degrade.
   [[nodiscard]] bool chosen(uint64_t Settings::* field) const;

@@ -52,9 +52,10 @@ inline constexpr auto kSettingRows = std::to_array<SettingRow>({
      "ulimit -v and -f.",
      &Settings::arena_max},
     {"MPND_TRANSPORTS",
-     {.kind = ValueType::kList, .choices = "shm"},
+     {.kind = ValueType::kList, .choices = "shm, verbs, ofi"},
      "all",
-     "The transports that endpoints may use.",
+     "The transports that endpoints may use. Of the networks, the first that works is taken. "
+     "Without shm, local peers go over the network too.",
      &Settings::transports},
     {"MPND_JOB_KEY",
      {ValueType::kSecret},
@@ -108,6 +109,33 @@ inline constexpr auto kSettingRows = std::to_array<SettingRow>({
      "on",
      "Fetch a large message with process_vm_readv when its sender is not making progress.",
      &Settings::shm_direct_read},
+    {"MPND_PROVIDER",
+     {ValueType::kText},
+     "",
+     "The libfabric provider for the ofi transport, which naming one selects. By default, the "
+     "fastest that works.",
+     nullptr,
+     &Settings::provider},
+    {"MPND_DEVICE",
+     {ValueType::kText},
+     "",
+     "The network device, such as mlx5_0. By default, the nearest to the thread that opens the "
+     "endpoint.",
+     nullptr,
+     &Settings::device},
+    {"MPND_INTERFACE",
+     {ValueType::kText},
+     "",
+     "The IP interface that an endpoint listens on, such as ib0. By default, the device's own, or "
+     "else the first that is up.",
+     nullptr,
+     &Settings::interface},
+    {"MPND_NETWORK_TIMEOUT",
+     {ValueType::kDuration, 1'000'000'000, kHourNs},
+     "30s",
+     "Count a peer as lost once the network has not reached its host for this long. A peer that "
+     "is only busy or stopped is not.",
+     &Settings::network_timeout_ns},
 });
 
 }  // namespace mpnd

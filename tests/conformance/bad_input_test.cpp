@@ -223,6 +223,7 @@ TEST(BadInput, BadSettingFailsOpeningAndNamesItselfAndItsValue) {
          std::string(name) + "=\"" + value);
       unsetenv(name);
     }
+    ok(mpnd_setting_set("MPND_TRANSPORTS", transport()));
     Rank(process).greet(0);
   });
 }

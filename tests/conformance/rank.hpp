@@ -234,6 +234,7 @@ class Queue {
 /// Runs `body` in processes that have no endpoint yet.
 inline void run_bare(Job job, const std::function<void(Process&)>& body) {
   const ScopedSetting only("MPND_TRANSPORTS", transport());
+  const ScopedSetting loopback("MPND_INTERFACE", variable_or("MPND_INTERFACE", "lo"));
   job.deadline *= static_cast<int>(std::max(1.0, scale()));
   run_processes(job, body);
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 COMMAND = os.environ["MILLPOND_COMMAND"]
 ROOT = Path(__file__).resolve().parents[2]
 CLEAN = {name: value for name, value in os.environ.items() if not name.startswith("MPND_")}
+CLEAN["MPND_INTERFACE"] = "lo"  # Trying a network listens on it.
 
 
 def millpond(*arguments, stdout=subprocess.PIPE, cpus=None, **settings):

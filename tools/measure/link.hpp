@@ -17,8 +17,9 @@ class Link {
 
   /// Every rank makes its link at the same point.
   explicit Link(const Rank& rank, bool shared = false) {
-    const mpnd_endpoint_attr attr{.size = sizeof attr,
-                                  .flags = shared ? uint64_t{MPND_ENDPOINT_SHARED} : 0};
+    const mpnd_endpoint_attr attr{
+        .size = sizeof attr,
+        .flags = MPND_ENDPOINT_LOCAL | (shared ? uint64_t{MPND_ENDPOINT_SHARED} : 0)};
     mpnd_endpoint opened = nullptr;
     millpond::check(mpnd_endpoint_open(&attr, &opened));
     endpoint_.reset(opened);

@@ -16,8 +16,6 @@ enum class Notice : uint8_t {
   kWrongKey,  ///< The answer to a Hello that was refused.
 };
 
-using JobKey = std::array<char, 256>;
-
 /// Sent once in each direction, with the sender's segment and arena. Offsets are in the segment.
 struct Hello {
   Notice notice = Notice::kHello;

@@ -24,15 +24,12 @@ ShmTransport::ShmTransport(const Address& address, const Settings& settings, Lin
       identity_(address.identity),
       hello_{.joined_barriers = join_barriers(BarrierScope::kHost),
              .from = address.bytes(),
+             .job_key = job_key_of(settings.job_key),
              .bell_offset = segment_.offset_of_record(&bell_),
              .staging_offset = staging_.offset(),
              .identity_address = reinterpret_cast<uintptr_t>(&identity_)},
       direct_read_(settings.shm_direct_read != 0),
       epoll_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1") {
-  if (settings.job_key.size() >= hello_.job_key.size()) {
-    raise(MPND_ERR_RANGE, "a job key has at most {} bytes", hello_.job_key.size() - 1);
-  }
-  std::ranges::copy(settings.job_key, hello_.job_key.begin());
   if (direct_read_ && settings.chosen(&Settings::shm_direct_read) && !can_read_processes()) {
     raise(MPND_ERR_UNAVAILABLE, "MPND_SHM_DIRECT_READ is on, but process_vm_readv is denied");
   }

@@ -1,62 +1,19 @@
 #include "transport/shm/socket.hpp"
 
 #include <fmt/format.h>
-#include <pthread.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
-#include <mutex>
-#include <set>
 
 #include "runtime/base/status.hpp"
+#include "transport/open_sockets.hpp"
 
 namespace mpnd::shm {
 namespace {
 
 constexpr size_t kMostFiles = 2;
-
-/// A child that kept our sockets open would hide our death from our peers.
-class OpenSockets {
- public:
-  static OpenSockets& instance() {
-    static OpenSockets& sockets = *new OpenSockets;  // Never destroyed: threads may outlive main.
-    return sockets;
-  }
-
-  /// Runs `open` while no thread can fork. The result is empty if it would have blocked.
-  template <class Open>
-  Descriptor add(const char* action, Open&& open) {
-    const std::scoped_lock lock(mutex_);
-    const int number = uninterrupted(open);
-    if (number < 0 && errno == EAGAIN) return {};
-    Descriptor descriptor(number, action);
-    numbers_.insert(number);
-    return descriptor;
-  }
-
-  void remove(Descriptor& descriptor) noexcept {
-    const std::scoped_lock lock(mutex_);
-    numbers_.erase(descriptor.get());
-    descriptor = {};
-  }
-
- private:
-  OpenSockets() {
-    pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-                   [] { instance().close_in_child(); });
-  }
-
-  void close_in_child() noexcept {
-    for (const int number : numbers_) close(number);
-    numbers_.clear();
-    mutex_.unlock();
-  }
-
-  std::mutex mutex_;
-  std::set<int> numbers_;
-};
 
 struct AbstractName {
   explicit AbstractName(uint64_t name) {

@@ -1,0 +1,78 @@
+#include "messaging/protocol/routes.hpp"
+
+#include <fmt/format.h>
+
+#include "transport/net/interfaces.hpp"
+
+namespace mpnd {
+namespace {
+
+const char* network_of(const Address& address) {
+  for (const net::Kind kind : net::kKinds) {
+    if ((address.transports & kind.bit) != 0) return kind.name;
+  }
+  return "no network";
+}
+
+}  // namespace
+
+void open_transports(Endpoint& endpoint, bool local) {
+  const Settings& settings = endpoint.settings;
+  endpoint.address.transports = settings.transports & kShmBit;
+  net::Choice choice = net::choose_device(settings, local, endpoint.statistics);
+  endpoint.why_no_network = std::move(choice.why_none);
+  if (choice.device) {
+    endpoint.network =
+        std::make_unique<net::Network>(choice.kind, std::move(choice.device), endpoint.address,
+                                       settings, endpoint.statistics, endpoint);
+  }
+  // Even when it is not named, it carries what an endpoint sends to itself.
+  endpoint.shm.emplace(endpoint.address, settings, endpoint);
+}
+
+Route route_to(const Endpoint& endpoint, const Address& address) {
+  const Address& own = endpoint.address;
+  const unsigned common = own.transports & address.transports;
+  const bool here = address.host == own.host;
+  if (address.identity == own.identity) return {Way::kShm, "shm", "the peer is this endpoint"};
+  if (here && (common & kShmBit) != 0) return {Way::kShm, "shm", "the peer is on this host"};
+
+  const char* where = here ? "MPND_TRANSPORTS leaves out shm at one end"
+                           : "it is on another host or in another network namespace";
+  const auto none = [&](std::string_view why) {
+    return Route{Way::kNone, "", fmt::format("{}, and {}", where, why)};
+  };
+  if (!endpoint.network) return none("we have no network: " + endpoint.why_no_network);
+  if ((common & ~kShmBit) == 0) {
+    return none(fmt::format("it has {} where we have {}; give both the same MPND_TRANSPORTS",
+                            network_of(address), network_of(own)));
+  }
+  if (!here && net::is_loopback(net::lifeline_of(address))) {
+    return none("it listens only on loopback; give it another MPND_INTERFACE");
+  }
+  return {Way::kNetwork, endpoint.network->name(),
+          fmt::format("{}; {}", where, endpoint.network->traits().description)};
+}
+
+mpnd_transport_info try_transport(size_t index) {
+  if (index > net::kKinds.size()) raise(MPND_ERR_RANGE, "there is no transport {}", index);
+  mpnd_transport_info info{.name = index == 0 ? "shm" : net::kKinds[index - 1].name};
+  std::string detail;
+  info.status = guarded([&] {
+    if (index == 0) return void(detail = shm::ShmTransport::probe());
+    const net::Kind kind = net::kKinds[index - 1];
+    const Settings settings = read_settings();
+    if ((settings.transports & kind.bit) == 0) {
+      raise(MPND_ERR_UNAVAILABLE, "MPND_TRANSPORTS leaves it out");
+    }
+    net::Counters counters;
+    const std::unique_ptr device = net::open_device(kind, settings, counters);
+    const net::PacketArea registered(*device, device->traits.sends + device->traits.receives);
+    detail = device->traits.description;
+  });
+  fmt::format_to_n(info.detail, sizeof info.detail - 1, "{}",
+                   info.status == MPND_OK ? detail.c_str() : mpnd_last_error());
+  return info;
+}
+
+}  // namespace mpnd

@@ -1,0 +1,172 @@
+// How network peers meet. The caller opens a lifeline and greets; the other end checks that, and
+// greets back. If both call at once, each answers the other, and the link keeps both lifelines.
+#include <fmt/format.h>
+#include <sys/epoll.h>
+
+#include <system_error>
+
+#include "runtime/base/log.hpp"
+#include "transport/net/interfaces.hpp"
+#include "transport/net/network.hpp"
+
+namespace mpnd::net {
+namespace {
+
+/// Past this many callers that have said nothing, the oldest is dropped.
+constexpr size_t kMostSilentCallers = 1024;
+
+/// In an event, beside the tokens of links, which are odd.
+enum Source : uint64_t { kListener = 0, kDevice = 2 };
+
+const char* meaning_of_refusal(mpnd_status status) {
+  switch (status) {
+    case MPND_ERR_ACCESS:
+      return "it refused our job key; give both the same MPND_JOB_KEY";
+    case MPND_ERR_VERSION:
+      return "it speaks another version of the protocol; use one millpond";
+    default:
+      return "it closed its endpoint or died, and another has its port";
+  }
+}
+
+std::string meaning_of_end(int error, const Address& peer) {
+  if (error == ECONNRESET || error == ECONNREFUSED) return "it closed its endpoint or died";
+  return fmt::format("{} cannot be reached within MPND_NETWORK_TIMEOUT: {}",
+                     spell(lifeline_of(peer)), std::system_category().message(error));
+}
+
+}  // namespace
+
+void Network::watch(int descriptor, uint32_t events, uint64_t source) {
+  epoll_event event{.events = events, .data = {.u64 = source}};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, descriptor, &event) != 0 &&
+      epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
+    raise_errno("watching a network peer's socket");
+  }
+}
+
+void Network::unwatch(const Lifeline& line) noexcept {
+  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, line.descriptor(), nullptr);
+}
+
+void Network::listen(Address& address) {
+  const sockaddr_storage bound = listener_.listen(traits().interface.address);
+  std::memcpy(address.lifeline.data(), &bound, address.lifeline.size());
+  address.transports |= kind_.bit;
+  address_ = address;
+  watch(listener_.descriptor(), EPOLLIN, kListener);
+  if (device_->descriptor() >= 0) watch(device_->descriptor(), EPOLLIN, kDevice);
+}
+
+std::unique_ptr<Link> Network::connect(const Address& address) {
+  auto link = std::make_unique<NetLink>(*this, address);
+  const sockaddr_storage where = lifeline_of(address);
+  Lifeline& line = link->lines_.emplace_back(where.ss_family, timeout_);
+  line.call(where);
+  watch(line.descriptor(), EPOLLOUT, link->token_);
+  service_due_ = true;
+  return link;
+}
+
+void Network::greet(NetLink& link, Lifeline& line) {
+  watch(line.descriptor(), EPOLLIN, link.token_);
+  line.calling = false;
+  line.say({{Notice::kHello},
+            {address_.bytes(), link.peer_.identity, job_key_, link.token_, link.channel_->card()}});
+}
+
+void Network::hear_sockets() {
+  std::array<epoll_event, 64> events;
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  service_due_ |= count == static_cast<int>(events.size());
+  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+    const uint64_t source = event.data.u64;
+    if (source == kListener) hear_callers();
+    if (const auto found = by_token_.find(source); found != by_token_.end()) {
+      hear(*found->second, (event.events & EPOLLIN) == 0 || (event.events & EPOLLOUT) != 0);
+    }
+  }
+}
+
+void Network::hear_callers() {
+  callers_.remove_if([&](Lifeline& line) { return hear_caller(line); });
+  while (std::optional<Lifeline> line = listener_.accept()) {
+    watch(callers_.emplace_back(std::move(*line)).descriptor(), EPOLLIN, kListener);
+    if (hear_caller(callers_.back())) callers_.pop_back();
+    if (callers_.size() > kMostSilentCallers) callers_.pop_front();
+  }
+}
+
+mpnd_status Network::verdict_on(const Words& words) const noexcept {
+  const Greeting& greeting = words.greeting;
+  if (words.notice.version != kProtocolVersion) return MPND_ERR_VERSION;
+  if (words.notice.kind != Notice::kHello || greeting.to != address_.identity ||
+      greeting.token == 0 || guarded([&] { Address::parse(greeting.from); }) != MPND_OK) {
+    return MPND_ERR_PEER_LOST;
+  }
+  return greeting.job_key == job_key_ ? MPND_OK : MPND_ERR_ACCESS;
+}
+
+/// Returns whether the lifeline has been refused or has gone to a link.
+bool Network::hear_caller(Lifeline& line) {
+  const Words* words = line.hear();
+  if (words == nullptr && line.error() == 0) return false;
+  const mpnd_status verdict = words != nullptr ? verdict_on(*words) : MPND_ERR_PEER_LOST;
+  if (verdict != MPND_OK) {
+    log(LogLevel::kInfo, "refused a network caller that did not show our address and job key");
+    line.say({{.kind = Notice::kRefusal, .status = static_cast<int16_t>(verdict)}});
+    unwatch(line);
+    return true;
+  }
+  const Address address = Address::parse(words->greeting.from);
+  if (!by_name_.contains(address.identity.name)) {
+    owner_.adopt(address, std::make_unique<NetLink>(*this, address));
+  }
+  const auto found = by_name_.find(address.identity.name);
+  NetLink* link = found != by_name_.end() ? found->second : nullptr;
+  if (link == nullptr || link->peer_.identity != address.identity || link->ending_ ||
+      !link->channel_ || link->lines_.size() > 1) {
+    unwatch(line);
+    return true;
+  }
+  greet(*link, link->lines_.emplace_back(std::move(line)));
+  hear(*link, false);
+  return true;
+}
+
+/// `connected`: the call that we made has ended, well or not.
+void Network::hear(NetLink& link, bool connected) {
+  for (Lifeline& line : link.lines_) {
+    if (line.calling && connected && link.channel_) greet(link, line);
+    if (line.calling) continue;
+    for (; const Words* words = line.hear(); line.skip()) heed(link, *words);
+    if (line.error() == 0) continue;
+    unwatch(line);
+    link.end({MPND_ERR_PEER_LOST, meaning_of_end(line.error(), link.peer_), true});
+  }
+}
+
+void Network::heed(NetLink& link, const Words& words) {
+  const Notice& notice = words.notice;
+  if (notice.kind == Notice::kRefusal) {
+    const bool named = notice.status == MPND_ERR_ACCESS || notice.status == MPND_ERR_VERSION;
+    const auto status = named ? static_cast<mpnd_status>(notice.status) : MPND_ERR_PEER_LOST;
+    return link.abort(status, meaning_of_refusal(status));
+  }
+  if (notice.kind != Notice::kHello) return link.heed(notice);
+  if (verdict_on(words) != MPND_OK ||
+      Address::parse(words.greeting.from).identity != link.peer_.identity) {
+    return link.abort(MPND_ERR_PROTOCOL, "something else answered at its address");
+  }
+  if (link.peer_token_ != 0 || !link.channel_) return;
+  const mpnd_status status = guarded([&] {
+    link.channel_->connect(words.greeting.card, words.greeting.token,
+                           address_.identity.name < link.peer_.identity.name);
+  });
+  if (status != MPND_OK) return link.abort(MPND_ERR_PEER_LOST, mpnd_last_error());
+  link.peer_token_ = words.greeting.token;
+  link.waited_ = 0;
+  stirred_ = service_due_ = true;
+}
+
+}  // namespace mpnd::net

@@ -1,0 +1,152 @@
+// An endpoint's links to peers on other hosts, over whichever device a plug-in provides.
+#pragma once
+
+#include <unordered_map>
+
+#include "runtime/buffers/registration.hpp"
+#include "transport/net/link.hpp"
+#include "transport/net/plugins.hpp"
+
+namespace mpnd::net {
+
+class Network final : Completions {
+ public:
+  /// Listens for peers, and writes where into `address`. `owner` destroys its links, and every pin
+  /// that they gave it, before this goes.
+  Network(Kind kind, std::unique_ptr<Device> device, Address& address, const Settings& settings,
+          Counters& counters, LinkOwner& owner);
+  Network(const Network&) = delete;
+  ~Network();
+
+  [[nodiscard]] const char* name() const noexcept { return kind_.name; }
+  [[nodiscard]] const Device::Traits& traits() const noexcept { return device_->traits; }
+
+  /// Never waits for the peer. If that is gone, the link is lost at a later service().
+  std::unique_ptr<Link> connect(const Address& address);
+
+  /// Sends what waits, and passes frames to `sink.deliver(context, frame)`, a link's until that
+  /// returns false. A frame whose delivery throws comes again. Returns how much work there was.
+  /// While there is no link, it makes no system call.
+  template <class Sink>
+  int poll(Sink& sink) {
+    if (by_token_.empty()) return 0;
+    const Round round(*this);
+    int work = std::exchange(stirred_, false) ? 1 : 0;
+    // By index: a handler may send to another peer.
+    for (size_t index = 0; index < busy_.size(); ++index) {
+      NetLink& link = *busy_[index];
+      if (!link.transfers_.empty()) work += link.report_transfers();
+      for (bool more = true; more; ++work) {
+        const std::optional<Frame> frame = link.peek();
+        if (!frame) break;
+        more = sink.deliver(link.context, *frame);
+        link.advance(*frame);
+      }
+    }
+    return work;
+  }
+
+  /// The slow work: greets new peers and reports lost ones. Call it every few milliseconds, and
+  /// whenever service_due(), with a monotonic time in nanoseconds. Returns whether it lost a link.
+  bool service(uint64_t time);
+  [[nodiscard]] bool service_due() const noexcept { return service_due_; }
+
+  /// Readable when a peer calls or goes, and after arm() when the device has work.
+  [[nodiscard]] int descriptor() const noexcept { return epoll_.get(); }
+  /// Returns how many nanoseconds a thread may now sleep on the descriptor.
+  uint64_t arm() noexcept;
+
+  /// For closing, once nothing more is to be sent: tells the peers. Returns whether they have all
+  /// that was sent. Make progress and call it again until they do.
+  bool leave() noexcept;
+
+ private:
+  friend NetLink;
+
+  /// The start and the end of a poll, however it ends.
+  struct Round {
+    explicit Round(Network& polled) noexcept;
+    Round(const Round&) = delete;
+    ~Round();
+
+    Network& network;
+  };
+
+  struct Sender {
+    NetLink* link;  ///< Null if it has gone.
+    uint64_t frames;
+  };
+
+  struct Piece {
+    NetLink* link;
+    NetLink::Transfer* transfer;
+  };
+
+  void enlist(NetLink& link);
+  void delist(NetLink& link) noexcept;
+  void mark_busy(NetLink& link) noexcept {
+    if (!std::exchange(link.busy_, true)) busy_.push_back(&link);
+  }
+  std::optional<uint32_t> claim_entry(const NetLink& link) noexcept;
+
+  void received(uint32_t id, size_t size) noexcept override;
+  void sent(uint32_t id) noexcept override;
+
+  // In transfers.cpp.
+  void transferred(uint32_t id, bool succeeded) noexcept override;
+  std::unique_ptr<Registration> enrol(std::span<std::byte> memory, unsigned rights);
+  /// Null if there is none to be had. One that is made just for these bytes goes to `own`.
+  const Registration* registration_of(std::span<const std::byte> bytes, Region* region,
+                                      unsigned right, std::unique_ptr<Registration>& own) noexcept;
+
+  // In liveness.cpp.
+  void broken(uint64_t token, std::string_view reason) noexcept override;
+  bool age_links(uint64_t time);
+
+  // In greeting.cpp.
+  void watch(int descriptor, uint32_t events, uint64_t source);
+  void unwatch(const Lifeline& line) noexcept;
+  void listen(Address& address);
+  void greet(NetLink& link, Lifeline& line);
+  void hear_sockets();
+  void hear_callers();
+  bool hear_caller(Lifeline& line);
+  void hear(NetLink& link, bool connected);
+  void heed(NetLink& link, const Words& words);
+  [[nodiscard]] mpnd_status verdict_on(const Words& words) const noexcept;
+
+  Kind kind_;
+  std::unique_ptr<Device> device_;
+  Counters& counters_;
+  LinkOwner& owner_;
+  Address address_{};
+  JobKey job_key_;
+  uint64_t timeout_;
+  /// A peer that can be given up on while it lives might read memory that we have reused.
+  bool lends_memory_;
+
+  PacketArea staging_;
+  BufferRing<SingleOwner> ring_;
+  std::vector<Sender> senders_;  ///< By entry.
+  Receives receives_;
+  std::optional<Registrar> registrar_;
+  SlotBitmap<SingleOwner> piece_ids_{kMostTransfers};
+  std::array<Piece, kMostTransfers> pieces_{};
+  std::pmr::unsynchronized_pool_resource heap_;
+
+  std::unordered_map<uint64_t, NetLink*> by_token_;
+  std::unordered_map<uint64_t, NetLink*> by_name_;
+  std::vector<NetLink*> busy_;  ///< With something to send, to deliver or to transfer.
+  uint64_t round_ = 1;
+  uint64_t time_ = 0;
+  bool delivering_ = false;
+  bool stirred_ = false;  ///< Something has happened that no poll has told of.
+  bool service_due_ = false;
+  bool leaving_ = false;
+
+  Descriptor epoll_;
+  Lifeline listener_;
+  std::list<Lifeline> callers_;  ///< Accepted, but yet to say who they are.
+};
+
+}  // namespace mpnd::net

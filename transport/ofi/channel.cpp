@@ -1,0 +1,83 @@
+#include "transport/ofi/channel.hpp"
+
+#include <rdma/fi_rma.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace mpnd::ofi {
+
+OfiChannel::~OfiChannel() {
+  using Operation = OfiDevice::Operation;
+  if (std::ranges::count(device_.operations_[Operation::kTransfer], this, &Operation::channel) >
+      0) {
+    device_.stop_transfers(*this);
+  }
+  bool sending = false;
+  for (Operation& send : device_.operations_[Operation::kSend]) {
+    if (send.channel != this) continue;
+    send.channel = nullptr;
+    sending = true;
+  }
+  // Removing an address that work still uses is undefined.
+  if (address_ != FI_ADDR_NOTAVAIL && !sending) {
+    fi_av_remove(device_.addresses_.get(), &address_, 1, 0);
+  }
+}
+
+void OfiChannel::connect(const net::Card& peer, uint64_t, bool) {
+  const auto own = std::bit_cast<Name>(device_.card_);
+  auto name = std::bit_cast<Name>(peer);
+  name.provider.back() = '\0';
+  name.address.back() = {};
+  if (name.protocol != own.protocol || name.format != own.format) {
+    throw millpond::Error(
+        MPND_ERR_UNAVAILABLE,
+        fmt::format("its provider {:?} or its kind of address does not fit ours, {}; give both "
+                    "the same MPND_PROVIDER and MPND_INTERFACE",
+                    name.provider.data(), own.provider.data()));
+  }
+  const int added =
+      fi_av_insert(device_.addresses_.get(), name.address.data(), 1, &address_, 0, nullptr);
+  check(added == 0 ? -FI_EADDRNOTAVAIL : added, "fi_av_insert");
+}
+
+/// Work that the provider rejects outright fails at the next poll, like any other.
+bool OfiChannel::started(OfiDevice::Operation& operation, ssize_t result) noexcept {
+  if (result == -FI_EAGAIN) return false;
+  operation.channel = this;
+  if (result != 0) device_.done_.push_back({&operation, 0, static_cast<int>(-result)});
+  ++device_.counters_.doorbells;
+  ++device_.counters_.signalled_posts;
+  return true;
+}
+
+bool OfiChannel::send(const net::Work& packet) noexcept {
+  auto& operation = device_.operations_[OfiDevice::Operation::kSend][packet.id];
+  return started(operation,
+                 fi_send(device_.endpoint_.get(), packet.bytes.data(), packet.bytes.size(),
+                         OfiRegistration::descriptor_of(packet), address_, &operation));
+}
+
+bool OfiChannel::read(const net::Work& into, Place from) noexcept {
+  return transfer(into, from, false);
+}
+
+bool OfiChannel::write(const net::Work& from, Place into) noexcept {
+  return transfer(from, into, true);
+}
+
+bool OfiChannel::transfer(const net::Work& work, Place place, bool writes) noexcept {
+  auto& operation = device_.operations_[OfiDevice::Operation::kTransfer][work.id];
+  const iovec local{work.bytes.data(), work.bytes.size()};
+  void* descriptor = OfiRegistration::descriptor_of(work);
+  const fi_rma_iov remote{place.address, work.bytes.size(), place.key - 1};
+  const fi_msg_rma message{&local, &descriptor, 1, address_, &remote, 1, &operation};
+  fid_ep* mover = device_.mover();
+  if (mover == nullptr) return started(operation, -FI_EOTHER);
+  return started(operation, writes
+                                ? fi_writemsg(mover, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
+                                : fi_readmsg(mover, &message, FI_COMPLETION));
+}
+
+}  // namespace mpnd::ofi

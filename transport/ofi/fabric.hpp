@@ -1,0 +1,46 @@
+// Owners for libfabric's objects, and its errors as ours.
+#pragma once
+
+#include <fmt/core.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <sys/resource.h>
+
+#include <memory>
+#include <millpond/error.hpp>
+
+namespace mpnd::ofi {
+
+struct Closer {
+  void operator()(auto* object) const noexcept { fi_close(&object->fid); }
+  void operator()(fi_info* info) const noexcept { fi_freeinfo(info); }
+};
+
+template <class Object>
+using Owned = std::unique_ptr<Object, Closer>;
+
+/// Throws if the libfabric function `call` failed, naming the limit that may be the cause.
+inline void check(ssize_t result, const char* call) {
+  if (result >= 0) return;
+  const std::string cause = fmt::format("{}: {}", call, fi_strerror(static_cast<int>(-result)));
+  const bool files = result == -FI_EMFILE;
+  rlimit limit{};
+  if ((files || result == -FI_ENOMEM) &&
+      getrlimit(files ? RLIMIT_NOFILE : RLIMIT_MEMLOCK, &limit) == 0 &&
+      limit.rlim_cur != RLIM_INFINITY) {
+    throw millpond::Error(MPND_ERR_LIMIT,
+                          fmt::format("{} (ulimit {} is {}; raise it)", cause, files ? "-n" : "-l",
+                                      limit.rlim_cur / (files ? 1 : 1024)));
+  }
+  throw millpond::Error(MPND_ERR_SYSTEM, cause);
+}
+
+/// Takes the object that `open(&object)` makes.
+template <class Object>
+Owned<Object> opened(const char* call, auto&& open) {
+  Object* object = nullptr;
+  check(open(&object), call);
+  return Owned<Object>(object);
+}
+
+}  // namespace mpnd::ofi
