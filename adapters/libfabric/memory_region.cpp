@@ -77,7 +77,9 @@ MemoryRegion::MemoryRegion(Domain& owner, const fi_mr_attr& attributes)
   if (rights_ == 0) return;
   if (owner.regions.contains(key)) refuse(FI_ENOKEY, "another region has that key");
   mpnd_region wrapped = nullptr;
-  check(mpnd_region_wrap(segment.iov_base, segment.iov_len, &wrapped));
+  const bool everything = segment.iov_base == nullptr && segment.iov_len >= PTRDIFF_MAX;
+  check(everything ? mpnd_region_wrap_all(&wrapped)
+                   : mpnd_region_wrap(segment.iov_base, segment.iov_len, &wrapped));
   region_.reset(wrapped);
   try {
     for (Endpoint* endpoint : owner.endpoints) expose(*endpoint);

@@ -31,6 +31,10 @@ typedef struct mpnd_registrar_attributes {
 /* Makes a region, with one reference, of memory that stays valid until the region is gone. */
 MPND_API mpnd_status mpnd_region_wrap(void* base, size_t length, mpnd_region* region);
 
+/* The same for the whole address space, so that offsets are addresses. A peer that it is exposed to
+ * can reach all of this process's memory, and kills the process by naming an unmapped address. */
+MPND_API mpnd_status mpnd_region_wrap_all(mpnd_region* region);
+
 /* Makes a region, with one reference, of new memory: zeroed, page-aligned, on the caller's NUMA
  * node, and in the arena, where local peers can map it. The memory goes when the region does. */
 MPND_API mpnd_status mpnd_region_alloc(size_t length, mpnd_region* region);

@@ -33,10 +33,9 @@ struct Admission {
     const auto found = endpoint.exposures.find(key);
     if (found == endpoint.exposures.end() || (found->second.rights & rights) != rights) return;
     exposure = &found->second;
-    const std::span bytes = exposure->region->bytes();
-    status = within(offset, length, bytes.size()) ? MPND_OK : MPND_ERR_RANGE;
+    status = within(offset, length, exposure->region->bytes().size()) ? MPND_OK : MPND_ERR_RANGE;
     if (status != MPND_OK) return;
-    target = bytes.data() + offset;
+    target = exposure->region->at(offset);
     if (exposure->region->owns_memory() && exposure->writes == nullptr &&
         exposure->reads == nullptr && !endpoint.closing && !exposure->granted.contains(peer.id)) {
       guarded([&] { grant(endpoint, peer, key, *exposure); });  // Messages serve without it.

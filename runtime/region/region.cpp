@@ -72,6 +72,14 @@ mpnd_status mpnd_region_wrap(void* base, size_t length, mpnd_region* region) {
   });
 }
 
+mpnd_status mpnd_region_wrap_all(mpnd_region* region) {
+  return guarded([&] {
+    mpnd_region& result = required(region, "region") = nullptr;
+    result = add_region(std::make_shared<Region>(
+        std::span<std::byte>(static_cast<std::byte*>(nullptr), PTRDIFF_MAX)));
+  });
+}
+
 mpnd_status mpnd_region_alloc(size_t length, mpnd_region* region) {
   return guarded([&] {
     mpnd_region& result = required(region, "region") = nullptr;

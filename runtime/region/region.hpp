@@ -4,6 +4,7 @@
 #include <millpond/region.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,6 +25,11 @@ class Region {
 
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
   [[nodiscard]] bool owns_memory() const noexcept { return extent_.has_value(); }
+
+  /// By integers, because the region of the whole address space starts at null.
+  [[nodiscard]] std::byte* at(size_t offset) const noexcept {
+    return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(bytes_.data()) + offset);
+  }
 
   /// As Registrable's. Memory of its own is registered as the chunk that it is: in whole pages.
   void* registration(Registrar& registrar) {
