@@ -18,9 +18,26 @@ void check_payload(const void* payload, size_t length, size_t most, const char* 
   check_memory(payload, length);
 }
 
-[[gnu::noinline]] mpnd_status active_send_slowly(mpnd_endpoint handle, const Order& order,
-                                                 uint32_t id) noexcept {
+[[gnu::always_inline]] inline bool active_express(Endpoint* endpoint, mpnd_peer to, uint32_t id,
+                                                  uint64_t argument, const void* payload,
+                                                  size_t length) noexcept {
+  Peer* peer = endpoint != nullptr ? used_peer(*endpoint, to) : nullptr;
+  if (peer == nullptr || id >= MPND_HANDLERS || !peer->handlers[id] || !is_memory(payload, length))
+      [[unlikely]] {
+    return false;
+  }
+  return send_express(*endpoint, *peer, Call{argument, id}, bytes_at(payload, length));
+}
+
+[[gnu::noinline]] mpnd_status active_send_slowly(mpnd_endpoint handle, mpnd_peer to, uint32_t id,
+                                                 uint64_t argument, const void* payload,
+                                                 size_t length, const mpnd_options* options,
+                                                 mpnd_request* out) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
+    if (options == nullptr && active_express(&endpoint, to, id, argument, payload, length)) {
+      return finished(out);
+    }
+    const Order order{MPND_OP_ACTIVE, to, argument, payload, length, options, out};
     check_handler(id);
     check_payload(order.buffer, order.length, MPND_ACTIVE_MAX, "MPND_ACTIVE_MAX");
     Peer& peer = willing_peer(endpoint, order.peer);
@@ -49,16 +66,11 @@ mpnd_status mpnd_handler_set(mpnd_endpoint endpoint, uint32_t id, mpnd_handler h
 mpnd_status mpnd_active_send(mpnd_endpoint endpoint, mpnd_peer peer, uint32_t id, uint64_t argument,
                              const void* payload, size_t length, const mpnd_options* options,
                              mpnd_request* request) {
-  Endpoint* self = unshared(endpoint);
-  Peer* to = self != nullptr && options == nullptr ? used_peer(*self, peer) : nullptr;
-  if (to != nullptr && id < MPND_HANDLERS && to->handlers[id] && is_memory(payload, length) &&
-      send_express(*self, *to,
-                   Parcel{{.tag = argument, .handler = id, .operation = MPND_OP_ACTIVE}},
-                   bytes_at(payload, length))) {
+  if (length <= kTiny && options == nullptr &&
+      active_express(unshared(endpoint), peer, id, argument, payload, length)) {
     return finished(request);
   }
-  return active_send_slowly(
-      endpoint, {MPND_OP_ACTIVE, peer, argument, payload, length, options, request}, id);
+  return active_send_slowly(endpoint, peer, id, argument, payload, length, options, request);
 }
 
 mpnd_status mpnd_active_reply(const mpnd_active* message, uint32_t id, uint64_t argument,
@@ -71,8 +83,7 @@ mpnd_status mpnd_active_reply(const mpnd_active* message, uint32_t id, uint64_t 
     check_handler(id);
     check_payload(payload, length, MPND_REPLY_MAX, "MPND_REPLY_MAX");
     self.may_reply = nullptr;
-    const Parcel reply{
-        {.tag = argument, .handler = id, .operation = MPND_OP_ACTIVE, .flags = Envelope::kReply}};
+    const Call reply{argument, id, true};
     answer(self, *self.peers[message->peer], reply, bytes_at(payload, length));
     self.statistics.count_sent(length);
   });

@@ -16,7 +16,8 @@ template <class Directly, class Prepare>
                                                  uint64_t offset, size_t size, uint64_t rights,
                                                  Directly directly, Prepare prepare) {
   Peer& peer = live_peer(endpoint, order.peer);
-  std::byte* const target = mapped_target(peer, order.tag, offset, size, rights);
+  recall(peer, order.tag);
+  std::byte* const target = recent_target(peer, order.tag, offset, size, rights);
   const auto done_directly = [&] {
     const bool done = target != nullptr && directly(target);
     endpoint.statistics.mapped_accesses += done ? 1 : 0;
@@ -36,20 +37,64 @@ template <class Directly, class Prepare>
   return hand_out(endpoint, handle, order.request);
 }
 
-template <class Copy>
-[[gnu::always_inline]] inline mpnd_status put_or_get(mpnd_endpoint handle, const Order& order,
-                                                     uint64_t offset, uint64_t rights,
-                                                     Copy copy) noexcept {
-  return with_endpoint(handle, [&](Endpoint& endpoint) __attribute__((always_inline)) {
-    check_memory(order.buffer, order.length);
+/// The fastest case, which takes no further call: where a short access to the region last used
+/// goes.
+[[gnu::always_inline]] inline std::byte* express_target(mpnd_endpoint handle, mpnd_peer id,
+                                                        uint64_t key, uint64_t offset, size_t size,
+                                                        uint64_t rights) noexcept {
+  Endpoint* endpoint = unshared(handle);
+  const Peer* peer = endpoint != nullptr && size <= kCacheLine ? used_peer(*endpoint, id) : nullptr;
+  std::byte* target = peer != nullptr ? recent_target(*peer, key, offset, size, rights) : nullptr;
+  if (target != nullptr) [[likely]] {
+    ++endpoint->statistics.mapped_accesses;
+  }
+  return target;
+}
+
+template <mpnd_operation kOperation>
+[[gnu::always_inline]] inline void put_or_get_directly(std::byte* target, const void* buffer,
+                                                       size_t length) noexcept {
+  kOperation == MPND_OP_PUT ? copy_bytes(target, bytes_at(buffer, length))
+                            : copy_bytes(const_cast<void*>(buffer), {target, length});
+}
+
+constexpr uint64_t right_to(mpnd_operation operation) {
+  return operation == MPND_OP_PUT ? MPND_REMOTE_WRITE : MPND_REMOTE_READ;
+}
+
+template <mpnd_operation kOperation>
+[[gnu::noinline]] mpnd_status put_or_get_slowly(mpnd_endpoint handle, mpnd_peer id, uint64_t key,
+                                                uint64_t offset, const void* buffer, size_t length,
+                                                const mpnd_options* options,
+                                                mpnd_request* request) noexcept {
+  return with_endpoint(handle, [&](Endpoint& endpoint) {
+    check_memory(buffer, length);
     const auto directly = [&](std::byte* target) {
-      copy(target);
+      put_or_get_directly<kOperation>(target, buffer, length);
       return true;
     };
-    return access(endpoint, order, offset, order.length, rights, directly, [&](Request& request) {
-      if (order.operation == MPND_OP_PUT && (request.flags & MPND_COPY) != 0) use_copy(request);
-    });
+    const auto prepare = [](Request& slow) {
+      if (kOperation == MPND_OP_PUT && (slow.flags & MPND_COPY) != 0) use_copy(slow);
+    };
+    return access(endpoint, {kOperation, id, key, buffer, length, options, request}, offset, length,
+                  right_to(kOperation), directly, prepare);
   });
+}
+
+template <mpnd_operation kOperation>
+[[gnu::always_inline]] inline mpnd_status put_or_get(mpnd_endpoint handle, mpnd_peer id,
+                                                     uint64_t key, uint64_t offset,
+                                                     const void* buffer, size_t length,
+                                                     const mpnd_options* options,
+                                                     mpnd_request* request) noexcept {
+  std::byte* target = options == nullptr && buffer != nullptr
+                          ? express_target(handle, id, key, offset, length, right_to(kOperation))
+                          : nullptr;
+  if (target == nullptr) [[unlikely]] {
+    return put_or_get_slowly<kOperation>(handle, id, key, offset, buffer, length, options, request);
+  }
+  put_or_get_directly<kOperation>(target, buffer, length);
+  return finished(request);
 }
 
 }  // namespace
@@ -72,17 +117,13 @@ mpnd_status mpnd_withdraw(mpnd_endpoint endpoint, uint64_t key) {
 mpnd_status mpnd_put(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t key, uint64_t offset,
                      const void* buffer, size_t length, const mpnd_options* options,
                      mpnd_request* request) {
-  return put_or_get(endpoint, {MPND_OP_PUT, peer, key, buffer, length, options, request}, offset,
-                    MPND_REMOTE_WRITE,
-                    [&](std::byte* target) { copy_bytes(target, bytes_at(buffer, length)); });
+  return put_or_get<MPND_OP_PUT>(endpoint, peer, key, offset, buffer, length, options, request);
 }
 
 mpnd_status mpnd_get(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t key, uint64_t offset,
                      void* buffer, size_t length, const mpnd_options* options,
                      mpnd_request* request) {
-  return put_or_get(endpoint, {MPND_OP_GET, peer, key, buffer, length, options, request}, offset,
-                    MPND_REMOTE_READ,
-                    [&](const std::byte* target) { copy_bytes(buffer, {target, length}); });
+  return put_or_get<MPND_OP_GET>(endpoint, peer, key, offset, buffer, length, options, request);
 }
 
 mpnd_status mpnd_atomic(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t key, uint64_t offset,
@@ -126,7 +167,8 @@ mpnd_status mpnd_mapped(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t key, vo
   return with_endpoint(endpoint, [&](Endpoint& self) {
     void*& result = required(base, "base") = nullptr;
     Peer& owner = live_peer(self, peer);
-    if (!is_mapped(owner, key)) {
+    recall(owner, key);
+    if (!is_recent(owner, key)) {
       return fail(MPND_ERR_UNAVAILABLE,
                   "the region is not mapped; a first access maps one that "
                   "a peer on this host got from mpnd_region_alloc");

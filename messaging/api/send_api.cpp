@@ -29,9 +29,6 @@ template <class Header>
                          : sent_express(endpoint, id, Eager{tag}, buffer, length);
 }
 
-/// A message of this size or less takes one cell, with or without immediate data.
-constexpr size_t kTiny = sizeof(shm::Cell::bytes) - sizeof(EagerData);
-
 /// Tries the express way for a request that asks for nothing that rules it out.
 bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
   const mpnd_event& event = send.event;

@@ -110,6 +110,7 @@ struct Endpoint final : LinkOwner {
 
   OwnedPool<Message> messages;
   UnexpectedQueue unexpected;
+  uint64_t windows = 0;  ///< The sum of those that live peers have to us.
   bool warned_full = false;
   std::pmr::unsynchronized_pool_resource heap;
   TakenBuffers taken;

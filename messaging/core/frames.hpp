@@ -16,6 +16,7 @@ namespace mpnd {
 enum FrameKind : uint8_t {
   kEagerFrame,
   kEagerDataFrame,
+  kCallFrame,
   kParcelFrame,
   kOfferFrame,
   kGetFrame,
@@ -26,6 +27,7 @@ enum FrameKind : uint8_t {
   kWroteFrame,
   kDoneFrame,
   kCreditFrame,
+  kWindowFrame,
   kGrantFrame,
   kRevokeFrame,
   kRevokedFrame,
@@ -45,12 +47,19 @@ struct EagerData {
   uint64_t data;
 };
 
+/// An active message that needs no answer, or a reply, which costs no credit.
+struct Call {
+  static constexpr FrameKind kKind = kCallFrame;
+  uint64_t argument;
+  uint32_t handler;
+  uint32_t is_reply;
+};
+
 struct Envelope {
   enum Flag : uint8_t {
     kHasData = 1,
     kSynchronous = 2,  ///< Answer when a receive matches it, not when it arrives.
     kLoan = 4,         ///< The receiver may keep the memory until it answers.
-    kReply = 8,        ///< To an active message.
   };
 
   uint64_t handle;  ///< 0 if no answer is wanted.
@@ -146,7 +155,14 @@ enum class Pressure : uint64_t {
 struct Credit {
   static constexpr FrameKind kKind = kCreditFrame;
   uint64_t amount;
+  uint64_t window;  ///< From now on. The amount includes the change.
   Pressure pressure;
+};
+
+/// The first frame of a sender that starts with less than the widest window.
+struct Window {
+  static constexpr FrameKind kKind = kWindowFrame;
+  uint64_t size;
 };
 
 /// Lets a peer map a region, and use it for as long as the word at `open` is not 0.

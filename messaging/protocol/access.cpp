@@ -33,12 +33,6 @@ void forget_flushed_peers(Endpoint& endpoint) noexcept {
 
 }  // namespace
 
-bool recall(Peer& peer, uint64_t key) noexcept {
-  const auto found = peer.mapped.find(key);
-  if (found != peer.mapped.end()) peer.recent = found->second;
-  return found != peer.mapped.end();
-}
-
 void submit_access(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
   request.traits |= Request::kOneSided;
   ++peer.unflushed;

@@ -6,22 +6,29 @@
 namespace mpnd {
 
 /// Makes the mapped region with that key the peer's `recent` one, if there is such a region.
-bool recall(Peer& peer, uint64_t key) noexcept;
+inline void recall(Peer& peer, uint64_t key) noexcept {
+  if (peer.recent.key == key && peer.recent.open != nullptr) return;
+  if (const auto found = peer.mapped.find(key); found != peer.mapped.end()) {
+    peer.recent = found->second;
+  }
+}
 
-inline bool is_mapped(Peer& peer, uint64_t key) noexcept {
-  const bool known = (peer.recent.key == key && peer.recent.open != nullptr) || recall(peer, key);
-  return known && peer.recent.open->load(std::memory_order_relaxed) != 0;
+[[gnu::always_inline]] inline bool is_recent(const Peer& peer, uint64_t key) noexcept {
+  const Mapped& region = peer.recent;
+  return region.key == key && region.open != nullptr &&
+         region.open->load(std::memory_order_relaxed) != 0;
 }
 
 /// Where the access can be made directly. Null if it must go by message: because the region is not
 /// mapped, because it would overtake others, or so that the target names what is wrong with it.
-[[gnu::always_inline]] inline std::byte* mapped_target(Peer& peer, uint64_t key, uint64_t offset,
-                                                       size_t length, uint64_t rights) noexcept {
+[[gnu::always_inline]] inline std::byte* recent_target(const Peer& peer, uint64_t key,
+                                                       uint64_t offset, size_t length,
+                                                       uint64_t rights) noexcept {
   const Mapped& region = peer.recent;
-  return peer.unflushed == 0 && is_mapped(peer, key) && (region.rights & rights) == rights &&
-                 within(offset, length, region.bytes.size())
-             ? region.bytes.data() + offset
-             : nullptr;
+  const bool direct = peer.unflushed == 0 && is_recent(peer, key) &&
+                      (region.rights & rights) == rights &&
+                      within(offset, length, region.bytes.size());
+  return __builtin_expect(direct, true) ? region.bytes.data() + offset : nullptr;
 }
 
 /// Sends a put, get or atomic, whose event has the key as its tag and the offset as its data.

@@ -19,15 +19,22 @@ mpnd_status run_handler(Endpoint& endpoint, Peer& peer, uint32_t id, uint64_t ar
   return MPND_OK;
 }
 
-void arrive_active(Endpoint& endpoint, Peer& peer, const Parcel& parcel, Bytes payload) noexcept {
-  const bool reply = (parcel.flags & Envelope::kReply) != 0;
+[[gnu::flatten]] void arrive_call(Endpoint& endpoint, Peer& peer, Call call,
+                                  Bytes payload) noexcept {
+  const bool reply = call.is_reply != 0;
   const mpnd_status status =
-      run_handler(endpoint, peer, parcel.handler, parcel.tag, payload, !reply);
-  if (parcel.handle != 0) answer(endpoint, peer, Done{parcel.handle, status});
-  if (reply && status == MPND_ERR_HANDLER) {
+      run_handler(endpoint, peer, call.handler, call.argument, payload, !reply);
+  if (!reply) {
+    owe_credit(endpoint, peer, payload.size());
+  } else if (status == MPND_ERR_HANDLER) {
     log(LogLevel::kWarn, "dropped a reply from peer {}: set handler {} before sending", peer.id,
-        parcel.handler);
+        call.handler);
   }
+}
+
+void arrive_active(Endpoint& endpoint, Peer& peer, const Parcel& parcel, Bytes payload) noexcept {
+  const mpnd_status status = run_handler(endpoint, peer, parcel.handler, parcel.tag, payload, true);
+  if (parcel.handle != 0) answer(endpoint, peer, Done{parcel.handle, status});
 }
 
 void arrive_active(Endpoint& endpoint, Peer& peer, const Offer& offer) {

@@ -9,6 +9,7 @@ namespace mpnd {
 mpnd_status run_handler(Endpoint& endpoint, Peer& peer, uint32_t id, uint64_t argument,
                         Bytes payload, bool may_reply) noexcept;
 
+void arrive_call(Endpoint& endpoint, Peer& peer, Call call, Bytes payload) noexcept;
 void arrive_active(Endpoint& endpoint, Peer& peer, const Parcel& parcel, Bytes payload) noexcept;
 void arrive_active(Endpoint& endpoint, Peer& peer, const Offer& offer);
 

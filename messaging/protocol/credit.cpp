@@ -10,22 +10,42 @@ namespace {
 Pressure pressure_on(const Endpoint& endpoint, const Peer& peer) {
   const uint64_t cap = endpoint.settings.unexpected_max;
   const uint64_t held = endpoint.statistics.unexpected_bytes;
-  const uint64_t promised = std::min(2 * kWindow * endpoint.used.size(), cap / 2);
+  const uint64_t promised = std::min(endpoint.windows + endpoint.windows / 2, cap / 2);
   if (peer.unexpected == 0 || held < cap / 4) return Pressure::kNone;
   return held + promised < cap - cap / 8 ? Pressure::kHeadersOnly : Pressure::kFull;
 }
 
+uint64_t fair_window(const Endpoint& endpoint, size_t peers) noexcept {
+  return std::clamp(endpoint.settings.unexpected_max / 8 / peers, kNarrowestWindow, kWidestWindow);
+}
+
+void resize_its_window(Endpoint& endpoint, Peer& peer, uint64_t size) noexcept {
+  endpoint.windows += size - std::exchange(peer.its_window, size);
+}
+
 void tell(Endpoint& endpoint, Peer& peer, Pressure pressure) noexcept {
-  const uint64_t amount = pressure == Pressure::kFull ? 0 : std::exchange(peer.owed, 0);
-  if (std::exchange(peer.told, pressure) != pressure || amount != 0) {
-    answer(endpoint, peer, Credit{amount, pressure});
+  const bool news = std::exchange(peer.told, pressure) != pressure;
+  if (peer.lost() || (pressure == Pressure::kFull && !news)) return;
+  uint64_t amount = 0;
+  if (pressure != Pressure::kFull) {
+    // Only credit that has come back can be withheld.
+    const uint64_t out = peer.its_window - std::min(std::exchange(peer.owed, 0), peer.its_window);
+    resize_its_window(endpoint, peer, std::max(fair_window(endpoint, endpoint.used.size()), out));
+    amount = peer.its_window - out;
   }
+  answer(endpoint, peer, Credit{amount, peer.its_window, pressure});
 }
 
 }  // namespace
 
+void open_window(Endpoint& endpoint, Peer& peer) noexcept {
+  endpoint.windows += peer.its_window;
+  peer.credit = peer.window = fair_window(endpoint, endpoint.addresses.size());
+  if (peer.window != kWidestWindow) answer(endpoint, peer, Window{peer.window});
+}
+
 [[gnu::noinline]] void return_credit(Endpoint& endpoint, Peer& peer) noexcept {
-  if (peer.owed > kWindow) {
+  if (peer.owed > peer.its_window) {
     return peer.link->abort(MPND_ERR_PROTOCOL, "it sent more than its credit allows");
   }
   // Only ease_pressure() lowers it, for that also takes the peer off the list.
@@ -51,12 +71,21 @@ void ease_pressure(Endpoint& endpoint) noexcept {
 }
 
 void on_frame(Endpoint& endpoint, Peer& peer, const Credit& credit, Bytes) {
-  if (credit.amount > kWindow - peer.credit || credit.pressure > Pressure::kFull) {
+  if (credit.window < kNarrowestWindow || credit.window > kWidestWindow ||
+      !within(peer.credit, credit.amount, credit.window) || credit.pressure > Pressure::kFull) {
     raise(MPND_ERR_PROTOCOL, "it returned credit that we had not spent");
   }
   peer.credit += credit.amount;
+  peer.window = credit.window;
   peer.pressure = credit.pressure;
   pump(endpoint, peer);
+}
+
+void on_frame(Endpoint& endpoint, Peer& peer, const Window& window, Bytes) {
+  if (window.size < kNarrowestWindow || window.size > peer.its_window || peer.owed != 0) {
+    raise(MPND_ERR_PROTOCOL, "it chose a window that it cannot have");
+  }
+  resize_its_window(endpoint, peer, window.size);
 }
 
 }  // namespace mpnd

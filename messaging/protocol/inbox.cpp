@@ -20,7 +20,6 @@ void arrive_tagged(Endpoint& endpoint, Peer& peer, const Arrival& arrival, Bytes
 void on_frame(Endpoint& endpoint, Peer& peer, const Parcel& parcel, Bytes payload) {
   if (parcel.operation == MPND_OP_ACTIVE) {
     arrive_active(endpoint, peer, parcel, payload);
-    if ((parcel.flags & Envelope::kReply) != 0) return;
   } else if (parcel.operation == MPND_OP_PUT) {
     arrive_put(endpoint, peer, parcel, payload);
   } else if (parcel.operation == MPND_OP_SEND && (parcel.flags & Envelope::kLoan) == 0) {
@@ -89,8 +88,8 @@ bool Inbox::deliver_other(Endpoint& endpoint, Peer& peer, uint8_t kind, Bytes by
     if (kind == kBatchFrame) {
       unpack(endpoint, peer, bytes);
     } else {
-      dispatch<Parcel, Offer, Done, Accept, Piece, Wrote, Credit, Get, Update, Grant, Revoke,
-               Revoked, Ping, Pong>(endpoint, peer, {kind, bytes});
+      dispatch<Parcel, Offer, Done, Accept, Piece, Wrote, Credit, Window, Get, Update, Grant,
+               Revoke, Revoked, Ping, Pong>(endpoint, peer, {kind, bytes});
     }
     return true;
   } catch (const millpond::Error& error) {

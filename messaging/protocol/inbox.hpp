@@ -1,6 +1,7 @@
 // Hands each frame that arrives to the protocol that it belongs to.
 #pragma once
 
+#include "messaging/protocol/active.hpp"
 #include "messaging/protocol/receive.hpp"
 
 namespace mpnd {
@@ -16,6 +17,11 @@ class Inbox {
     Peer& peer = *static_cast<Peer*>(context);
     if (is<Eager>(frame)) return deliver_eager<Eager>(endpoint_, peer, frame.bytes);
     if (is<EagerData>(frame)) return deliver_eager<EagerData>(endpoint_, peer, frame.bytes);
+    if (is<Call>(frame)) {
+      arrive_call(endpoint_, peer, load<Call>(frame.bytes.data()),
+                  frame.bytes.subspan(sizeof(Call)));
+      return true;
+    }
     return deliver_other(endpoint_, peer, frame.kind, frame.bytes);
   }
 

@@ -36,7 +36,10 @@ bool wants_answer(const Peer& peer, Request& request) noexcept {
 
 bool keeps_payload(const Peer& peer, const Request& request) noexcept {
   const size_t length = request.event.capacity;
-  if (length > peer.link->traits.eager_max || request.has(Request::kLoan)) return true;
+  if (length > peer.link->traits.eager_max || !affordable(peer.window, length) ||
+      request.has(Request::kLoan)) {
+    return true;
+  }
   if (request.event.operation != MPND_OP_SEND) return false;
   return peer.pressure != Pressure::kNone ||
          (length >= kMappedFrom && peer.local != nullptr && !request.has(Request::kScattered) &&

@@ -34,6 +34,7 @@ Peer& add_peer(Endpoint& endpoint, mpnd_peer id, std::unique_ptr<Link> link) {
   peer.express = peer.local = dynamic_cast<shm::ShmLink*>(link.get());
   peer.link = std::move(link);
   ++endpoint.statistics.peers_connected;
+  open_window(endpoint, peer);
   return peer;
 }
 
@@ -111,6 +112,7 @@ void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::st
   peer.link->halt();
   complete_departed(endpoint, peer);
   peer.status = status;
+  endpoint.windows -= peer.its_window;
   peer.express = peer.local = nullptr;
   ++peer.borrowed;  // Keeps the link until the end.
   for (Request& request : peer.receiving) {

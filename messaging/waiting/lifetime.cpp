@@ -18,7 +18,7 @@ namespace mpnd {
 namespace {
 
 /// Messages that peers may send on credit when the budget is spent: those of 1,024 full windows.
-constexpr size_t kMostOnCredit = 1024 * kWindow / cost_of(0);
+constexpr size_t kMostOnCredit = 1024 * kWidestWindow / cost_of(0);
 
 /// Stays out of the way for as long as the program keeps calling.
 void make_progress_for_program(Endpoint& endpoint) noexcept {

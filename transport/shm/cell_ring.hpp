@@ -74,10 +74,11 @@ class RingWriter {
     if (FrameWord{following.load(std::memory_order_relaxed)}.is_at(next)) [[unlikely]] {
       following.store(next, std::memory_order_relaxed);
     }
-    // Taking a line from the reader is the slow part of a write, so start on it early.
-    __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
     // Release: pairs with the acquire in peek(), and makes the frame's bytes visible.
     ring.at(head).word.store(FrameWord::make(head, kind, size).bits, std::memory_order_release);
+    // Taking a line from the reader is the slow part of a write, so start on it early. After a
+    // longer frame, that would only take the middle of the next one.
+    if (next == head + 1) __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
   }
 
   /// Learns how far the reader has come. Returns whether that made room.
