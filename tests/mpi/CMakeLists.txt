@@ -21,3 +21,13 @@ function(millpond_mpi_test name)
 endfunction()
 
 set(test_mpi $<TARGET_FILE:test_mpi>)
+
+if(TARGET millpond_provider)
+  set(provider_environment FI_PROVIDER=millpond FI_PROVIDER_PATH=$<TARGET_FILE_DIR:millpond_provider>)
+  set(provider_options --mca pml cm --mca mtl ofi --mca btl self --mca osc pt2pt)
+  # Open MPI 4.1 fails these two over any provider, and has no such windows for threads.
+  millpond_mpi_test(Provider RANKS 4 OPTIONS ${provider_options} ENVIRONMENT ${provider_environment}
+    RUN ${test_mpi} ^match.claimed_synchronous ^request.buffered_persistent)
+  millpond_mpi_test(ProviderThreads RANKS 2 OPTIONS ${provider_options}
+    ENVIRONMENT ${provider_environment} RUN ${test_mpi} --threads threads)
+endif()
