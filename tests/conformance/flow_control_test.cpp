@@ -96,15 +96,20 @@ TEST(FlowControl, BlockingFloodStopsByItselfWellUnderTheCap) {
     const ErrorOutput errors;
     const Payload payload(1000);
     if (rank.number() == 1) {
-      rank.progress_until([&] { return rank.statistic("unexpected_bytes") > kUnexpectedCap / 8; });
-      rank.linger(50);
-      at_most(rank.statistic("unexpected_peak"), kUnexpectedCap * 3 / 4);
+      rank.meet();
+      at_most(rank.statistic("unexpected_peak"), kUnexpectedCap / 2);
+      for (uint64_t i = 0; i < kCount; ++i) rank.receive(0, 1, payload, i);
     }
-    for (uint64_t i = 0; i < kCount; ++i) {
-      if (rank.number() == 0) payload.fill(i);
-      rank.number() == 0 ? rank.send(1, 1, payload) : rank.receive(0, 1, payload, i);
+    bool stopped = false;
+    for (uint64_t i = 0; rank.number() == 0 && i < kCount; ++i) {
+      payload.fill(i);
+      const mpnd_request request = rank.isend(1, 1, payload);
+      while (mpnd_test(rank, request, nullptr) == MPND_PENDING) {
+        if (rank.statistic("offers_sent") > 0 && !std::exchange(stopped, true)) rank.meet();
+        std::this_thread::yield();
+      }
     }
-    holds(rank.total(rank.statistic("offers_sent")) > 0, "no send kept its data");
+    holds(stopped || rank.number() == 1, "no send kept its data");
     equal(errors.lines_with(""), 0);
   });
 }
