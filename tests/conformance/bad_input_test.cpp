@@ -188,8 +188,10 @@ TEST(BadInput, AddressWithAnyByteDamagedIsRefusedAndTakesNoNumber) {
     for (size_t index = 0; index < sizeof good; ++index) {
       mpnd_address damaged = good;
       damaged.bytes[index] ^= 1 << index % 8;
+      is(mpnd_address_check(&damaged), MPND_ERR_ADDRESS, "address");
       is(mpnd_peer_add(rank, &damaged, &peer), MPND_ERR_ADDRESS, "address");
     }
+    ok(mpnd_address_check(&good));
     ok(mpnd_peer_add(rank, &good, &peer));
     equal(peer, rank.other());
     refused(mpnd_send(rank, 2, 1, nullptr, 0));

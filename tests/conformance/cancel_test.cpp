@@ -21,6 +21,23 @@ TEST(Cancel, ReceiveLeavesItsMessageToTheNextUnlessTooLate) {
   });
 }
 
+TEST(Cancel, ReceivesAreFoundByTheirContextOldestFirst) {
+  run({1}, [](Rank& rank) {
+    const Payload into(8);
+    int context = 0;
+    rank.irecv(0, 1, into);
+    for (const mpnd_request posted : {rank.irecv(0, 2, into, {.context = &context}),
+                                      rank.irecv(MPND_ANY_PEER, 3, into, {.context = &context})}) {
+      mpnd_request found = MPND_NO_REQUEST;
+      ok(mpnd_find_receive(rank, &context, &found));
+      equal(found, posted);
+      ok(mpnd_cancel(rank, found));
+    }
+    mpnd_request none = MPND_NO_REQUEST;
+    is(mpnd_find_receive(rank, &context, &none), MPND_ERR_EMPTY);
+  });
+}
+
 TEST(Cancel, RacingWithArrivalGivesOneCompletionAndNoLateWrite) {
   run({2}, [](Rank& rank) {
     std::mt19937_64 random(seed());

@@ -76,6 +76,18 @@ TEST(Close, CancelsReceivesAndLetsGoOfQueuesAndRegions) {
   });
 }
 
+TEST(Close, SilentlyTellsNoQueueOrCounter) {
+  const auto close_silently = [](Rank& rank) {
+    const Queue queue(8);
+    mpnd_counter counter{};
+    const Payload into(8);
+    rank.irecv(0, 1, into, {.queue = queue, .counter = &counter});
+    ok(rank.close());
+    equal(counter.done + counter.failed, 0);
+  };
+  run({1}, close_silently, {.flags = MPND_ENDPOINT_SILENT_CLOSE});
+}
+
 TEST(Close, OnBothSidesRightAfterTheirFirstSendsEndsCleanly) {
   run_bare({2}, [](Process& process) {
     for (uint64_t round = 0; round < scaled(200); ++round) {

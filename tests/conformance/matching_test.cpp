@@ -241,7 +241,10 @@ TEST(Probe, ClaimedMessageGoesToNoOtherReceiveAndOnlyOnce) {
       ok(mpnd_probe(rank, 0, 1, 0, kPatience, nullptr, &claimed));
       equal(rank.receive(0, 1), 42);
       const auto collect = [&](mpnd_request* request) {
-        return mpnd_irecv_claimed(rank, claimed, payload.data(), length, nullptr, request);
+        const std::array<iovec, 2> parts{{{payload.data(), 3}, {payload.data() + 3, length - 3}}};
+        return memory == Memory::kPooled
+                   ? mpnd_irecvv_claimed(rank, claimed, parts.data(), 2, nullptr, request)
+                   : mpnd_irecv_claimed(rank, claimed, payload.data(), length, nullptr, request);
       };
       ok(rank.outcome(collect));
       payload.expect(0);

@@ -137,10 +137,11 @@ TEST(OneSided, WithdrawnRegionIsClosedEvenToAPeerThatMappedIt) {
   });
 }
 
-TEST(OneSided, ChosenKeyIsUsedOnceAndWritesAreCounted) {
+TEST(OneSided, ChosenKeyIsUsedOnceAndAccessesAreCounted) {
   static mpnd_counter writes;
-  const mpnd_expose_attr attr{sizeof attr, MPND_CHOSEN_KEY, 7, &writes};
-  const auto count_writes = [&](Rank& rank, Window& window) {
+  static mpnd_counter reads;
+  const mpnd_expose_attr attr{sizeof attr, MPND_CHOSEN_KEY, 7, &writes, &reads};
+  const auto count_accesses = [&](Rank& rank, Window& window) {
     const mpnd_peer peer = rank.other();
     equal(window.keys[peer], 7);
     uint64_t word = 0;
@@ -148,12 +149,15 @@ TEST(OneSided, ChosenKeyIsUsedOnceAndWritesAreCounted) {
     for (const size_t length : kLengths) ok(window.put(peer, 0, Payload(length).data(), length));
     ok(window.update(peer, 0, {MPND_ADD, MPND_UINT64, 1, &word}));
     ok(window.get(peer, 0, &word, sizeof word));
+    ok(window.get(peer, 0, Payload(kMiB).data(), kMiB));
+    ok(window.update(peer, 0, {MPND_READ, MPND_UINT64, 1, nullptr, nullptr, &word}));
     void* base = nullptr;
     is(mpnd_mapped(rank, peer, 7, &base), MPND_ERR_UNAVAILABLE);
     rank.meet();
     equal(std::exchange(writes, {}).done, kLengths.size() + 1);
+    equal(std::exchange(reads, {}).done, 3);
   };
-  run_with_window(2, 2 * kMiB, count_writes, attr);
+  run_with_window(2, 2 * kMiB, count_accesses, attr);
 }
 
 TEST(OneSided, FlushCompletesUnwatchedOperationsAndReportsTheirFailureOnce) {

@@ -1,5 +1,5 @@
 // The modes of sending, and when each completes.
-#include "tests/conformance/rank.hpp"
+#include "tests/conformance/window.hpp"
 
 namespace mpnd::test {
 namespace {
@@ -82,6 +82,26 @@ TEST(Sending, ImmediateDataTravelsWithEveryKindOfMessage) {
     };
     for_each_kind(check);
     for (size_t length = 0; length <= 64; ++length) check(length, Memory::kOrdinary);
+  });
+}
+
+TEST(Sending, CopyLetsTheBufferOfASendOrAPutBeReusedAtOnce) {
+  run({2}, [](Rank& rank) {
+    const Window window(rank, 2 * kMiB, Memory::kOrdinary);
+    const mpnd_peer peer = rank.other();
+    const auto options = with({.flags = MPND_COPY});
+    for_each_kind([&](size_t length, Memory memory) {
+      const auto payload = Payload::of(length, length, memory);
+      started(
+          mpnd_put(rank, peer, window.keys[peer], 0, payload.data(), length, &options, nullptr));
+      ok(mpnd_fence(rank, peer));
+      const mpnd_request sending = rank.isend(peer, 1, payload, options);
+      payload.fill(0);
+      rank.receive(peer, 1, Payload(length), length);
+      expect_pattern(window.data(), length, length);
+      rank.wait(sending);
+      rank.meet();
+    });
   });
 }
 

@@ -25,8 +25,8 @@ class Await : public testing::Test {
     });
   }
 
-  ScopedSetting progress_thread_{"MPND_PROGRESS_THREAD", "on"};
-  millpond::Endpoint endpoint_{{.flags = MPND_ENDPOINT_SHARED | MPND_ENDPOINT_LOCAL}};
+  millpond::Endpoint endpoint_{
+      {.flags = MPND_ENDPOINT_SHARED | MPND_ENDPOINT_PROGRESS_THREAD | MPND_ENDPOINT_LOCAL}};
   mpnd_peer self_ = endpoint_.add_peer(endpoint_.address());
 };
 

@@ -37,8 +37,8 @@ struct Meeting {
 /// thread. Throws if the operation does not start, or fails. A truncated receive does not throw:
 /// its event has that status, and the true length.
 ///
-/// The endpoint must be shared, and something else must make its progress: MPND_PROGRESS_THREAD, or
-/// a thread in mpnd_progress_wait.
+/// The endpoint must be shared, and something else must make its progress: its progress thread
+/// (MPND_ENDPOINT_PROGRESS_THREAD), or a thread in mpnd_progress_wait.
 template <class Start>
 mpnd_event await(Start&& start, mpnd_options options = {}) {
   detail::Meeting meeting;
