@@ -73,6 +73,11 @@ MPND_API mpnd_status mpnd_wait_queue(mpnd_endpoint endpoint, mpnd_queue queue, u
 MPND_API mpnd_status mpnd_wait_counter(mpnd_endpoint endpoint, const mpnd_counter* counter,
                                        uint64_t total, uint64_t timeout);
 
+/* Has a request that would be collected report to `queue` instead, with `context`; at once if it is
+ * done. A failure changes nothing. */
+MPND_API mpnd_status mpnd_report_to(mpnd_endpoint endpoint, mpnd_request request, mpnd_queue queue,
+                                    void* context);
+
 /* MPND_OK: the operation completes with MPND_ERR_CANCELLED, and is collected as usual.
  * MPND_ERR_BUSY: too late, for a message has matched it or it has left; it completes as usual. */
 MPND_API mpnd_status mpnd_cancel(mpnd_endpoint endpoint, mpnd_request request);

@@ -5,6 +5,7 @@
 #include "messaging/protocol/peers.hpp"
 #include "messaging/protocol/receive.hpp"
 #include "messaging/waiting/wait.hpp"
+#include "runtime/event_queue/event_queue.hpp"
 
 namespace mpnd {
 namespace {
@@ -57,6 +58,28 @@ template <class Prepare>
                [](Endpoint&, Request&) {});
 }
 
+/// The express way for a receive that reports to a queue, as those of a runtime do.
+[[gnu::noinline]] mpnd_status irecv_with_options(mpnd_endpoint handle, mpnd_peer peer, uint64_t tag,
+                                                 uint64_t ignore, void* buffer, size_t capacity,
+                                                 const mpnd_options* options,
+                                                 mpnd_request* request) noexcept {
+  Endpoint* endpoint = unshared(handle);
+  const bool plain = endpoint != nullptr && options->size == sizeof *options &&
+                     options->flags == 0 && options->counter == nullptr &&
+                     options->callback == nullptr;
+  if (EventQueue* queue = plain ? find_queue(options->queue) : nullptr;
+      queue != nullptr && queue->try_reserve()) [[likely]] {
+    if (Request* posted = post_express(*endpoint, peer, tag, ignore, buffer, capacity)) [[likely]] {
+      posted->event.context = options->context;
+      set_listeners(*posted, {queue});
+      if (request != nullptr) *request = posted->handle;
+      return MPND_PENDING;
+    }
+    queue->unreserve();
+  }
+  return irecv_slowly(handle, peer, tag, ignore, buffer, capacity, options, request);
+}
+
 void require_event(const Request& receive, const char* call) {
   const bool heard = receive.has(Request::kHeard) && (receive.flags & MPND_ERRORS_ONLY) == 0 &&
                      (receive.listeners.queue != nullptr || receive.listeners.callback != nullptr);
@@ -90,7 +113,9 @@ mpnd_status mpnd_recv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint
 mpnd_status mpnd_irecv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
                        void* buffer, size_t capacity, const mpnd_options* options,
                        mpnd_request* request) {
-  if (Endpoint* self = unshared(endpoint); self != nullptr && options == nullptr && request) {
+  if (options != nullptr)
+    return irecv_with_options(endpoint, peer, tag, ignore, buffer, capacity, options, request);
+  if (Endpoint* self = unshared(endpoint); self != nullptr && request != nullptr) {
     if (const Request* posted = post_express(*self, peer, tag, ignore, buffer, capacity)) {
       *request = posted->handle;
       return MPND_PENDING;

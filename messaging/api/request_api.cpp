@@ -214,6 +214,20 @@ mpnd_status mpnd_wait_counter(mpnd_endpoint endpoint, const mpnd_counter* counte
   });
 }
 
+mpnd_status mpnd_report_to(mpnd_endpoint endpoint, mpnd_request request, mpnd_queue queue,
+                           void* context) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    Request& found = collectable(self, request);
+    add_listeners(found, {&event_queues.at(queue, "queue")});
+    found.event.context = context;
+    if (is_done(found)) {
+      found.traits = Request::kHeard | Request::kDetached;  // All else has been seen to.
+      finish(self, found);
+    }
+    return MPND_OK;
+  });
+}
+
 mpnd_status mpnd_cancel(mpnd_endpoint endpoint, mpnd_request request) {
   return with_endpoint(endpoint, [&](Endpoint& self) {
     Request* found = self.requests.find(request);

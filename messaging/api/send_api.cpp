@@ -38,6 +38,16 @@ bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
                           event.flags != 0 ? &event.data : nullptr);
 }
 
+/// The same before any request is made, if the options name no listener either.
+[[gnu::always_inline]] inline bool sent_unheard(Endpoint& endpoint, mpnd_peer id, uint64_t tag,
+                                                const void* buffer, size_t length,
+                                                const mpnd_options* options) noexcept {
+  if (options == nullptr) return sent_express(&endpoint, id, Eager{tag}, buffer, length);
+  return options->size == sizeof *options && options->flags == MPND_WITH_DATA &&
+         options->queue == nullptr && options->counter == nullptr && options->callback == nullptr &&
+         sent_express(&endpoint, id, EagerData{tag, options->data}, buffer, length);
+}
+
 mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request* request) {
   if ((draft->flags & MPND_COPY) != 0) use_copy(*draft);
   Request& send = draft.keep();
@@ -54,9 +64,7 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
                                            const mpnd_options* options,
                                            mpnd_request* request) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
-    if (options == nullptr && sent_express(&endpoint, id, Eager{tag}, buffer, length)) {
-      return finished(request);
-    }
+    if (sent_unheard(endpoint, id, tag, buffer, length, options)) return finished(request);
     Peer& peer = willing_peer(endpoint, id);
     const Order order{MPND_OP_SEND, id, tag, buffer, length, options, request};
     return start_send(endpoint, peer, draft(endpoint, order), request);

@@ -45,6 +45,21 @@ bool tell_listeners(const Endpoint& endpoint, const Request& request) noexcept {
   return told && callback != nullptr;
 }
 
+[[gnu::noinline]] void finish_slowly(Endpoint& endpoint, Request& request) noexcept {
+  if (request.has(Request::kOneSided)) end_one_sided(*endpoint.peers[request.event.peer], request);
+  if (request.has(Request::kLoan)) {
+    endpoint.peers[request.event.peer]->loaned_bytes -= request.extras().owned_size;
+    endpoint.statistics.loaned_bytes -= request.extras().owned_size;
+  }
+  if (request.has(Request::kExtras)) free_extras(endpoint, request);
+  const bool callback_due = request.has(Request::kHeard) && tell_listeners(endpoint, request);
+  if (callback_due) endpoint.ready.push_back(request);
+  if (request.has(Request::kExtras)) {
+    leave_parent(endpoint, request, static_cast<mpnd_status>(request.event.status));
+  }
+  if (!callback_due && request.has(Request::kDetached)) endpoint.requests.put(request.handle);
+}
+
 const char* meaning_of(mpnd_status status) {
   switch (status) {
     case MPND_ERR_CANCELLED:
@@ -86,8 +101,7 @@ void add_listeners(Request& request, const Request::Listeners& listeners) {
     const mpnd_status status = listeners.queue->reserve();
     if (status != MPND_OK) raise(status, "{}", mpnd_last_error());
   }
-  request.listeners = listeners;
-  request.traits |= Request::kHeard | Request::kDetached;
+  set_listeners(request, listeners);
 }
 
 void silence(Request& request) noexcept {
@@ -148,18 +162,14 @@ void use_copy(Request& request) {
 }
 
 [[gnu::noinline]] void finish(Endpoint& endpoint, Request& request) noexcept {
-  if (request.has(Request::kOneSided)) end_one_sided(*endpoint.peers[request.event.peer], request);
-  if (request.has(Request::kLoan)) {
-    endpoint.peers[request.event.peer]->loaned_bytes -= request.extras().owned_size;
-    endpoint.statistics.loaned_bytes -= request.extras().owned_size;
+  const auto& [queue, counter, callback] = request.listeners;
+  if (request.traits != (Request::kHeard | Request::kDetached) ||
+      (request.flags & MPND_ERRORS_ONLY) != 0 || queue == nullptr || counter != nullptr ||
+      callback != nullptr) {
+    return finish_slowly(endpoint, request);
   }
-  if (request.has(Request::kExtras)) free_extras(endpoint, request);
-  const bool callback_due = request.has(Request::kHeard) && tell_listeners(endpoint, request);
-  if (callback_due) endpoint.ready.push_back(request);
-  if (request.has(Request::kExtras)) {
-    leave_parent(endpoint, request, static_cast<mpnd_status>(request.event.status));
-  }
-  if (!callback_due && request.has(Request::kDetached)) endpoint.requests.put(request.handle);
+  queue->post(request.event);
+  endpoint.requests.put(request.handle);
 }
 
 void leave_parent(Endpoint& endpoint, Request& child, mpnd_status status) noexcept {

@@ -65,7 +65,13 @@ class Draft {
   Request* request_;
 };
 
-/// Gives a request its listeners. Raises if their queue has no room.
+/// Gives a request its listeners, for which room is reserved in their queue.
+inline void set_listeners(Request& request, const Request::Listeners& listeners) noexcept {
+  request.listeners = listeners;
+  request.traits |= Request::kHeard | Request::kDetached;
+}
+
+/// The same, and reserves the room. Raises if there is none.
 void add_listeners(Request& request, const Request::Listeners& listeners);
 
 /// Keeps a request that is under way from telling its queue and its counter.

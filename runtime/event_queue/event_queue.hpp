@@ -23,6 +23,11 @@ class EventQueue {
     return try_reserve() ? MPND_OK : grow_and_reserve();
   }
 
+  /// The same without growing.
+  [[nodiscard]] bool try_reserve() noexcept {
+    return events_.visit([](auto& events) { return events.reserve(); });
+  }
+
   void unreserve() noexcept {
     events_.visit([](auto& events) { events.unreserve(); });
   }
@@ -64,9 +69,6 @@ class EventQueue {
     Policy::template Word<size_t> for_program{0};
   };
 
-  bool try_reserve() noexcept {
-    return events_.visit([](auto& events) { return events.reserve(); });
-  }
   bool try_post(const mpnd_event& event) noexcept {
     return events_.visit([&](auto& events) { return events.try_post(event); });
   }

@@ -190,6 +190,35 @@ TEST(Queues, QueueCounterAndCallbackEachHearOnceOrOnlyOfErrors) {
   });
 }
 
+TEST(Requests, OneThatIsUnderWayOrDoneCanStillReportToAQueue) {
+  run({2}, [](Rank& rank) {
+    mpnd_queue queue = nullptr;
+    ok(mpnd_queue_create(nullptr, &queue));
+    for (const size_t size : {60, 300'000}) {
+      const auto from = Payload::of(1, size);
+      const Payload early(size);
+      const Payload late(size);
+      std::array requests{rank.irecv(rank.other(), 1, early), rank.irecv(rank.other(), 2, late)};
+      rank.wait(rank.isend(rank.other(), 1, from, {.flags = MPND_SYNCHRONOUS}));
+      rank.meet();
+      is(mpnd_report_to(rank, requests[0], nullptr, nullptr), MPND_ERR_HANDLE);
+      for (mpnd_request& request : requests) ok(mpnd_report_to(rank, request, queue, &request));
+      is(mpnd_report_to(rank, requests[1], queue, nullptr), MPND_ERR_ARGUMENT);
+      rank.meet();
+      rank.wait(rank.isend(rank.other(), 2, from));
+      for (const mpnd_request& request : requests) {
+        mpnd_event event;
+        size_t count = 0;
+        ok(mpnd_wait_queue(rank, queue, kPatience, 1, &event, &count));
+        holds(event.context == &request, "wrong context");
+        equal(event.length, size);
+        is(mpnd_test(rank, request, nullptr), MPND_ERR_HANDLE);
+      }
+    }
+    ok(mpnd_queue_destroy(queue));
+  });
+}
+
 /// Answers each number with the next, from a callback.
 struct Rally {
   const Rank& rank;
