@@ -31,3 +31,11 @@ if(TARGET millpond_provider)
   millpond_mpi_test(ProviderThreads RANKS 2 OPTIONS ${provider_options}
     ENVIRONMENT ${provider_environment} RUN ${test_mpi} --threads threads)
 endif()
+
+if(TARGET millpond_pml)
+  set(pml_options --mca pml millpond --mca btl self --mca osc pt2pt
+    --mca mca_base_component_path $<TARGET_FILE_DIR:millpond_pml>:SYSTEM_DEFAULT)
+  millpond_mpi_test(Pml RANKS 4 OPTIONS ${pml_options} RUN ${test_mpi})
+  # Windows on top of messages refuse threads.
+  millpond_mpi_test(PmlThreads RANKS 2 OPTIONS ${pml_options} RUN ${test_mpi} --threads ^rma)
+endif()
