@@ -84,7 +84,8 @@ mpnd_status mpnd_active_reply(const mpnd_active* message, uint32_t id, uint64_t 
     check_payload(payload, length, MPND_REPLY_MAX, "MPND_REPLY_MAX");
     self.may_reply = nullptr;
     const Call reply{argument, id, true};
-    answer(self, *self.peers[message->peer], reply, bytes_at(payload, length));
-    self.statistics.count_sent(length);
+    Peer& peer = *self.peers[message->peer];
+    answer(self, peer, reply, bytes_at(payload, length));
+    self.statistics.count_sent(length, peer.local == nullptr);
   });
 }

@@ -104,7 +104,7 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
       return fail_routinely(MPND_ERR_RETRY,
                             "the peer has no room for now; make progress and try again");
     }
-    endpoint.statistics.count_sent(length);
+    endpoint.statistics.count_sent(length, peer.local == nullptr);
     return MPND_OK;
   });
 }

@@ -16,30 +16,16 @@ struct Row {
 
 #define ROW(field) \
   Row { #field, &Statistics::field }
-constexpr std::array kRows{ROW(messages_sent),
-                           ROW(bytes_sent),
-                           ROW(messages_received),
-                           ROW(bytes_received),
-                           ROW(unexpected_bytes),
-                           ROW(unexpected_peak),
-                           ROW(offers_sent),
-                           ROW(batches_sent),
-                           ROW(bytes_streamed),
-                           ROW(bytes_fetched),
-                           ROW(bytes_copied_direct),
-                           ROW(loans_made),
-                           ROW(loaned_bytes),
-                           ROW(mapped_accesses),
-                           ROW(sleeps),
-                           ROW(peers_connected),
-                           ROW(peers_lost),
-                           ROW(packets_sent),
-                           ROW(doorbells),
-                           ROW(signalled_posts),
-                           ROW(registrations),
-                           ROW(bytes_read_remotely),
-                           ROW(bytes_written_remotely),
-                           ROW(receive_memory)};
+constexpr std::array kRows{
+    ROW(messages_sent),   ROW(bytes_sent),          ROW(messages_received),
+    ROW(bytes_received),  ROW(unexpected_bytes),    ROW(unexpected_peak),
+    ROW(offers_sent),     ROW(batches_sent),        ROW(bytes_streamed),
+    ROW(bytes_fetched),   ROW(bytes_copied_direct), ROW(loans_made),
+    ROW(loaned_bytes),    ROW(mapped_accesses),     ROW(sleeps),
+    ROW(peers_connected), ROW(peers_lost),          ROW(network_messages_sent),
+    ROW(packets_sent),    ROW(doorbells),           ROW(signalled_posts),
+    ROW(registrations),   ROW(bytes_read_remotely), ROW(bytes_written_remotely),
+    ROW(receive_memory)};
 #undef ROW
 static_assert(kRows.size() * sizeof(uint64_t) == sizeof(Statistics));
 

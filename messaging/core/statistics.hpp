@@ -12,6 +12,7 @@ namespace mpnd {
 struct Statistics : net::Counters {
   uint64_t messages_sent = 0;
   uint64_t bytes_sent = 0;
+  uint64_t network_messages_sent = 0;
   uint64_t messages_received = 0;
   uint64_t bytes_received = 0;
   uint64_t unexpected_bytes = 0;
@@ -27,8 +28,9 @@ struct Statistics : net::Counters {
   uint64_t peers_connected = 0;
   uint64_t peers_lost = 0;
 
-  void count_sent(uint64_t bytes) noexcept {
+  void count_sent(uint64_t bytes, bool over_network = false) noexcept {
     ++messages_sent;
+    if (over_network) ++network_messages_sent;
     bytes_sent += bytes;
   }
   void count_received(uint64_t bytes, uint64_t messages = 1) noexcept {

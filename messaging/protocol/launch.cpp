@@ -72,7 +72,7 @@ void leave(Endpoint& endpoint, Peer& peer, size_t payload, bool answered) noexce
     request.traits |= Request::kLaunched;
     ++peer.in_flight;
   } else {
-    endpoint.statistics.count_sent(request.event.capacity);
+    endpoint.statistics.count_sent(request.event.capacity, peer.local == nullptr);
   }
   if (!answered && peer.local != nullptr) return complete(endpoint, request, MPND_OK);
   if (!answered) {

@@ -31,6 +31,7 @@ struct Settings {
   std::string device;
   std::string interface;
   uint64_t network_timeout_ns;
+  uint64_t verbs_resend_ns;
 
   /// Whether the user chose the value, so that what it asks for must work or fail, not degrade.
   [[nodiscard]] bool chosen(uint64_t Settings::* field) const;

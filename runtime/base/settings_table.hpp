@@ -136,6 +136,12 @@ inline constexpr auto kSettingRows = std::to_array<SettingRow>({
      "Count a peer as lost once the network has not reached its host for this long. A peer that "
      "is only busy or stopped is not.",
      &Settings::network_timeout_ns},
+    {"MPND_VERBS_RESEND",
+     {ValueType::kDuration, 1'000'000, 60'000'000'000},
+     "1s",
+     "How long an RDMA device waits for an acknowledgement before it sends again. After seven "
+     "tries the peer is lost.",
+     &Settings::verbs_resend_ns},
 });
 
 }  // namespace mpnd

@@ -236,7 +236,12 @@ inline void run_bare(Job job, const std::function<void(Process&)>& body) {
   const ScopedSetting only("MPND_TRANSPORTS", transport());
   const ScopedSetting loopback("MPND_INTERFACE", variable_or("MPND_INTERFACE", "lo"));
   job.deadline *= static_cast<int>(std::max(1.0, scale()));
-  run_processes(job, body);
+  run_processes(job, [&](Process& process) {
+    // Traffic within one RDMA device never reaches the wire, where packets can be lost.
+    const char* odd = variable_or("MILLPOND_TEST_ODD_INTERFACE", nullptr);
+    if (odd != nullptr && process.number() % 2 == 1) ok(mpnd_setting_set("MPND_INTERFACE", odd));
+    body(process);
+  });
 }
 
 /// Runs `body` as every rank.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import unittest
 from pathlib import Path
@@ -57,6 +58,34 @@ class OneHost(Case):
 
     def test_perf_refuses_three_ranks(self):
         self.assertIn("2 ranks, not 3", self.run_ranks(3, "millpond", "perf", fails=True).stderr)
+
+
+class TwoHosts(Case):
+    def run_ranks(self, each, *command, **settings):
+        if not (BIN.parent / "lib/millpond/ofi.so").exists():
+            self.skipTest("the ofi transport is not built")
+        return self.launch(f"host0:{each},host1:{each}", *command, within=[TWO_HOSTS], **settings)
+
+    def test_the_halo_goes_over_shm_within_a_host_and_over_the_network_between_them(self):
+        result = self.run_ranks(2, "example_halo", MPND_STATS="on")
+        self.assertIn("halo: 4 ranks, 100 steps, total heat 1.000000000", result.stdout)
+        ranks = [
+            {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", line)}
+            for line in result.stderr.splitlines()
+            if "messages_sent=" in line
+        ]
+        # Each sends 100 rows to a neighbour on its own host and 100 to one on the other. Then three
+        # send their totals to rank 0, two of them from afar.
+        counts = [(each["messages_sent"], each["network_messages_sent"]) for each in ranks]
+        self.assertEqual(sorted(counts), [(200, 100), (201, 100), (201, 101), (201, 101)])
+
+    def test_each_rank_names_the_transport_to_its_neighbour(self):
+        lines = sorted(self.run_ranks(2, "example_ranks").stdout.splitlines())
+        self.assertEqual([line.split()[-1] for line in lines], ["ofi", "shm", "ofi", "shm"])
+
+    def test_perf_measures_the_network(self):
+        result = self.run_ranks(1, "millpond", "perf", "--size=100k", "--seconds=0.001")
+        self.assertRegex(result.stdout, r"(?s)Two ranks over ofi.*latency.*rate.*bandwidth")
 
 
 if __name__ == "__main__":

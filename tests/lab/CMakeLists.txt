@@ -4,3 +4,10 @@ if(TARGET millpond_tbb)
   target_sources(test_lab PRIVATE node_arenas_test.cpp)
   target_link_libraries(test_lab PRIVATE millpond_tbb)
 endif()
+if(TARGET millpond_verbs)
+  target_sources(test_lab PRIVATE verbs_test.cpp)
+  add_dependencies(test_lab millpond_verbs)
+endif()
+
+# The guest sees only the build folder.
+configure_file(network ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lab_network COPYONLY)

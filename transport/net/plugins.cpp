@@ -108,6 +108,7 @@ std::unique_ptr<Device> open_device(Kind kind, const Settings& settings, Counter
                                .device = settings.device,
                                .interfaces = interfaces,
                                .interface_named = !settings.interface.empty(),
+                               .resend_after_ns = settings.verbs_resend_ns,
                                .nearest = numa::nearest_nic,
                                .counters = &counters});
 }
