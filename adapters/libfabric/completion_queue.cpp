@@ -138,16 +138,18 @@ CompletionQueue::CompletionQueue(Domain& owner, fi_cq_attr& attributes, void* co
 CompletionQueue::~CompletionQueue() { mpnd_queue_destroy(queue); }
 
 bool CompletionQueue::refill() noexcept {
-  if (next_ != end_) return true;
-  next_ = 0;
-  mpnd_queue_take_many(queue, taken_.data(), taken_.size(), &end_);
-  return end_ > 0;
+  if (next_ == end_) next_ = end_ = 0;
+  size_t count = 0;
+  if (end_ < taken_.size())
+    mpnd_queue_take_many(queue, &taken_[end_], taken_.size() - end_, &count);
+  end_ += count;
+  return next_ != end_;
 }
 
 template <class Format>
 ssize_t CompletionQueue::read(Format* entries, size_t count) {
   const std::scoped_lock lock(mutex_);
-  if (next_ == end_) progress();
+  progress();
   if (!refill()) return -FI_EAGAIN;
   const mpnd_event* events = &taken_[next_];
   if (events->status != MPND_OK) return -FI_EAVAIL;

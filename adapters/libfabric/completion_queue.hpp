@@ -23,6 +23,12 @@ class CompletionQueue final : public Object<fid_cq>, public Waitable {
   ssize_t read_error(fi_cq_err_entry& error);
   void signal() noexcept;
 
+  /// Where a domain with one thread at a time can put an event that is due at once, which spares it
+  /// the way through the queue. Null if there is no room. It counts only once `fill_vacancy` is
+  /// called.
+  mpnd_event* vacancy() noexcept { return end_ < taken_.size() ? &taken_[end_] : nullptr; }
+  void fill_vacancy() noexcept { ++end_; }
+
   const Use<Domain> domain;
   mpnd_queue queue = nullptr;
 
@@ -34,7 +40,7 @@ class CompletionQueue final : public Object<fid_cq>, public Waitable {
   // Events are taken in batches, and those behind a failure wait here until it has been read.
   size_t next_ = 0;
   size_t end_ = 0;
-  std::array<mpnd_event, 64> taken_;
+  std::array<mpnd_event, 128> taken_;
   std::atomic<bool> signalled_{false};
 };
 

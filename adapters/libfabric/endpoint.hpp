@@ -58,6 +58,14 @@ struct Endpoint final : Object<fid_ep> {
     return MPND_ANY_PEER;
   }
 
+  /// Where a send that finishes in its call puts its completion, if that is all there is to do.
+  mpnd_event* vacancy_for_send(uint64_t flags) const noexcept {
+    const bool plain = !threaded_ && !sends && transmit.completions &&
+                       (flags & (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | FI_MORE)) == 0 &&
+                       (!transmit.selective || (flags & FI_COMPLETION) != 0);
+    return plain ? transmit.completions->vacancy() : nullptr;
+  }
+
   /// Needs the domain's mutex.
   void forget_peer(fi_addr_t address) noexcept;
 

@@ -28,8 +28,16 @@ uint64_t checked_tag(uint64_t tag) {
                                                uint64_t data, void* context) {
   auto& endpoint = as<Endpoint>(ep);
   const mpnd_peer peer = endpoint.peer(to);
-  const mpnd_options options =
-      send_options(endpoint, endpoint.transmit.default_flags | flags, data, context);
+  flags |= endpoint.transmit.default_flags;
+  if (mpnd_event* event = length <= MPND_INJECT_MAX ? endpoint.vacancy_for_send(flags) : nullptr) {
+    if (mpnd_inject(endpoint.handle(), peer, tag, buffer, length,
+                    (flags & FI_REMOTE_CQ_DATA) != 0 ? &data : nullptr) == MPND_OK) {
+      *event = {.context = context, .length = length, .tag = tag, .operation = MPND_OP_SEND};
+      endpoint.transmit.completions->fill_vacancy();
+      return 0;
+    }
+  }
+  const mpnd_options options = send_options(endpoint, flags, data, context);
   return endpoint.started(
       mpnd_isend(endpoint.handle(), peer, tag, buffer, length, &options, nullptr));
 }

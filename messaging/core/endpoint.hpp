@@ -57,7 +57,9 @@ struct Exposure {
 
 inline Region* Request::region() const noexcept {
   const Exposure* exposure = has(kExtras) ? stored_extras.exposure : nullptr;
-  return exposure != nullptr ? exposure->region.get() : nullptr;
+  // No device could register the region of the whole address space.
+  const bool bounded = exposure != nullptr && exposure->region->bytes().data() != nullptr;
+  return bounded ? exposure->region.get() : nullptr;
 }
 
 struct Handler {
