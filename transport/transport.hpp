@@ -42,8 +42,9 @@ class Link {
  public:
   struct Traits {
     const char* transport;
-    size_t eager_max;  ///< Longer messages wait for their receive.
-    size_t batch_max;  ///< The size of a frame that several messages share.
+    size_t eager_max;               ///< Longer messages wait for their receive.
+    size_t batch_max;               ///< The size of a frame that several messages share.
+    size_t append_from = SIZE_MAX;  ///< From this size, a payload is better sent where it lies.
   };
 
   explicit Link(const Traits& link_traits) : traits(link_traits) {}
@@ -53,10 +54,13 @@ class Link {
   /// Space for a frame, which commit() must follow. It may be less than `wanted`, if that exceeds
   /// kFrameAlways. Its data is null if there is no room for now.
   virtual std::span<std::byte> reserve(size_t wanted) noexcept = 0;
+  /// The frame reserved ends with `payload`, which is not copied and must stay until it departs.
+  virtual void append(std::span<const std::byte> /*payload*/) noexcept {}
   virtual void commit(uint8_t kind, size_t size) = 0;
 
   /// Sends the frames that wait to share a packet, and so brings `departed` towards `committed`.
-  /// If `patient`, they wait for the next poll when a packet has left since the last.
+  /// Without this call they leave at the next poll, as they do if `patient` and a packet has left
+  /// since the last.
   virtual void flush(bool /*patient*/) noexcept {}
 
   /// Describes our memory to the peer.
@@ -66,6 +70,11 @@ class Link {
   virtual Place offer(std::span<const std::byte> bytes, Region* /*region*/,
                       std::unique_ptr<Pin>& /*pin*/) noexcept {
     return describe(bytes);
+  }
+  /// The same for every peer of this transport, with MPND_REMOTE_ `rights`, while `pin` lives.
+  virtual Place expose(std::span<std::byte> /*bytes*/, uint64_t /*rights*/,
+                       std::unique_ptr<Pin>& /*pin*/) noexcept {
+    return {};
   }
   /// Starts a copy from the peer's memory, whose end LinkOwner::moved reports under `handle`.
   /// False if that cannot be done.

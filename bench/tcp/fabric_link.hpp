@@ -96,7 +96,8 @@ class FabricLink {
     const ssize_t count = fi_cq_read(queue_, done.data(), done.size());
     if (count == -FI_EAGAIN) return false;
     check(count);
-    for (const auto& each : std::span(done).first(count)) *static_cast<Request*>(each.op_context) = 0;
+    for (const auto& each : std::span(done).first(count))
+      *static_cast<Request*>(each.op_context) = 0;
     return true;
   }
 

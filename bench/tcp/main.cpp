@@ -24,8 +24,9 @@ void compare(const Run& run, const Shape& shape, const Case& what) {
   millpond::check(mpnd_setting_set("MPND_INTERFACE", "lo"));
   millpond::check(mpnd_setting_set("MPND_PROVIDER", FabricLink::provider()));
   setenv("UCX_TLS", "tcp", 1);
-  run.note(fmt::format("provider is {} of libfabric {}.{}, and ucx is UCX {}", FabricLink::provider(),
-                       FI_MAJOR(fi_version()), FI_MINOR(fi_version()), ucp_get_version_string()));
+  run.note(fmt::format("provider is {} of libfabric {}.{}, and ucx is UCX {}",
+                       FabricLink::provider(), FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
+                       ucp_get_version_string()));
   Team ours = team_of<Link, Pattern>(shape);
   Team provider = team_of<FabricLink, Pattern>(shape);
   Team ucx = team_of<UcxLink, Pattern>(shape);

@@ -53,6 +53,8 @@ struct Exposure {
   std::unordered_set<mpnd_peer> granted;
   /// The word that peers that have mapped the region look at. It also keeps the region alive.
   std::shared_ptr<Atomic<uint32_t>> open;
+  std::optional<Grant> remote;  ///< For peers on a network, once one has made an access.
+  std::shared_ptr<void> hold;   ///< `open`, and what keeps it and the region in their reach.
 };
 
 inline Region* Request::region() const noexcept {

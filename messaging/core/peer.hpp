@@ -27,6 +27,14 @@ struct Mapped {
   const Atomic<uint32_t>* open;
 };
 
+/// A peer's region that our link can read and write.
+struct Reach {
+  Grant grant;
+  std::unique_ptr<std::byte, mpnd_status (*)(void*) noexcept> open;  ///< Its word, as last read.
+  size_t uses = 0;
+  bool revoked = false;
+};
+
 /// Its hook is in the endpoint's list of busy peers while `busy`.
 struct Peer : Hook {
   explicit Peer(mpnd_peer number) : id(number) {}
@@ -74,6 +82,8 @@ struct Peer : Hook {
   bool accessed = false;             ///< It is in the endpoint's list for flushing all peers.
   Mapped recent{};                   ///< A copy of the entry of `mapped` last used.
   std::unordered_map<uint64_t, Mapped> mapped;
+  std::unordered_map<uint64_t, Reach> reaches;
+  std::list<uint64_t> revoked;  ///< Keys of its regions that we have yet to let go of.
   std::list<std::shared_ptr<void>> revoking;  ///< Our memory that it may not have let go of yet.
 
   uint64_t silence = 0;  ///< How long it has been since its last pong.

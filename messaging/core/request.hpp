@@ -44,6 +44,7 @@ struct alignas(64) Request : Posted {
     kAwaiting,   ///< Sent, and not answered yet.
     kStreaming,  ///< Sending pieces.
     kReceiving,  ///< Waiting for pieces, or for the sender to write.
+    kChecking,   ///< Its link reads whether a region is still exposed.
     kMoving,     ///< Its link reads or writes its memory.
     kGathering,  ///< Waiting for its children.
     kDone,
@@ -60,6 +61,7 @@ struct alignas(64) Request : Posted {
     kLaunched = 128,  ///< ...and `in_flight`.
     kOffered = 256,   ///< Its peer may ask for its memory.
     kLoan = 512,
+    kReaching = 1024,  ///< See reach.hpp.
   };
 
   struct Listeners {

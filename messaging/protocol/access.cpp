@@ -4,6 +4,7 @@
 #include "messaging/protocol/handover.hpp"
 #include "messaging/protocol/outbox.hpp"
 #include "messaging/protocol/peers.hpp"
+#include "messaging/protocol/reach.hpp"
 #include "messaging/protocol/transfer.hpp"
 
 namespace mpnd {
@@ -94,6 +95,7 @@ void arrive_gotten(Endpoint& endpoint, Peer& peer, const Offer& offer) {
 }
 
 void on_frame(Endpoint&, Peer& peer, const Grant& grant, Bytes) {
+  if (peer.local == nullptr) return add_reach(peer, grant);
   std::byte* base = peer.link->map(grant.place, grant.length);
   const std::byte* open = peer.link->map(grant.open, kCacheLine);
   if (base == nullptr || open == nullptr || grant.open.address % kCacheLine != 0) return;
@@ -104,9 +106,13 @@ void on_frame(Endpoint&, Peer& peer, const Grant& grant, Bytes) {
 }
 
 void on_frame(Endpoint& endpoint, Peer& peer, const Revoke& revoke, Bytes) {
+  peer.revoked.push_back(revoke.key);
+  if (const auto found = peer.reaches.find(revoke.key); found != peer.reaches.end()) {
+    found->second.revoked = true;
+  }
   peer.mapped.erase(revoke.key);
   peer.recent = {};
-  answer(endpoint, peer, Revoked{revoke.key});
+  give_up_revoked(endpoint, peer);
 }
 
 }  // namespace mpnd

@@ -65,7 +65,10 @@ void open_window(Endpoint& endpoint, Peer& peer) noexcept {
 void ease_pressure(Endpoint& endpoint) noexcept {
   std::erase_if(endpoint.throttled, [&](Peer* peer) {
     const Pressure pressure = pressure_on(endpoint, *peer);
-    if (pressure < peer->told) tell(endpoint, *peer, pressure);
+    if (pressure < peer->told) {
+      tell(endpoint, *peer, pressure);
+      if (!peer->lost()) peer->link->flush(false);
+    }
     return peer->told == Pressure::kNone;
   });
 }

@@ -12,18 +12,41 @@ namespace {
 
 constexpr uint64_t kAllRights = MPND_REMOTE_READ | MPND_REMOTE_WRITE;
 
-/// Lets the peer map the region from now on, if it can.
+std::span<std::byte> word_of(const Exposure& exposure) {
+  return {reinterpret_cast<std::byte*>(exposure.open.get()), kCacheLine};
+}
+
+/// Made once for all peers. A place has no key if the network cannot reach it.
+Grant remote_grant(Link& link, uint64_t key, Exposure& exposure) {
+  if (exposure.remote) return *exposure.remote;
+  struct Hold {
+    std::shared_ptr<void> open;
+    std::array<std::unique_ptr<Pin>, 2> pins;
+  };
+  const auto hold = std::make_shared<Hold>();
+  hold->open = exposure.open;
+  exposure.hold = hold;
+  const std::span bytes = exposure.region->bytes();
+  return exposure.remote.emplace(
+      Grant{key, bytes.size(), exposure.rights, link.expose(bytes, exposure.rights, hold->pins[0]),
+            link.expose(word_of(exposure), MPND_REMOTE_READ, hold->pins[1])});
+}
+
+/// Lets the peer map the region from now on, or reach it through the network, if it can.
 void grant(Endpoint& endpoint, Peer& peer, uint64_t key, Exposure& exposure) {
-  const Bytes bytes = exposure.region->bytes();
-  const Place place = peer.link->describe(bytes);
-  if (!peer.link->mappable(place)) return;
   if (!exposure.open) {
-    exposure.open = {new (required_buffer(kCacheLine)) Atomic<uint32_t>(1),
-                     [region = exposure.region](void* word) { put_buffer(word); }};
+    exposure.hold = exposure.open = {new (required_buffer(kCacheLine)) Atomic<uint32_t>(1),
+                                     [region = exposure.region](void* word) { put_buffer(word); }};
   }
+  Link& link = *peer.link;
+  const Bytes bytes = exposure.region->bytes();
+  const Grant granted = peer.local == nullptr
+                            ? remote_grant(link, key, exposure)
+                            : Grant{key, bytes.size(), exposure.rights, link.describe(bytes),
+                                    link.describe(word_of(exposure))};
+  if (granted.place.key == 0 || granted.open.key == 0) return;
   exposure.granted.insert(peer.id);
-  const Place open = peer.link->describe(bytes_at(exposure.open.get(), kCacheLine));
-  answer(endpoint, peer, Grant{key, bytes.size(), exposure.rights, place, open});
+  answer(endpoint, peer, granted);
 }
 
 /// A checked access.
@@ -36,7 +59,8 @@ struct Admission {
     status = within(offset, length, exposure->region->bytes().size()) ? MPND_OK : MPND_ERR_RANGE;
     if (status != MPND_OK) return;
     target = exposure->region->at(offset);
-    if (exposure->region->owns_memory() && exposure->writes == nullptr &&
+    const bool direct = peer.local != nullptr || length > peer.link->traits.eager_max;
+    if (direct && exposure->region->owns_memory() && exposure->writes == nullptr &&
         exposure->reads == nullptr && !endpoint.closing && !exposure->granted.contains(peer.id)) {
       guarded([&] { grant(endpoint, peer, key, *exposure); });  // Messages serve without it.
     }
@@ -89,7 +113,7 @@ void withdraw(Endpoint& endpoint, uint64_t key) {
   if (exposure.uses > 0) {
     raise(MPND_ERR_BUSY, "a transfer is using the region; make progress and try again");
   }
-  std::list<std::shared_ptr<void>> holds(exposure.granted.size(), exposure.open);
+  std::list<std::shared_ptr<void>> holds(exposure.granted.size(), exposure.hold);
   shut(exposure);
   for (const mpnd_peer id : exposure.granted) {
     Peer& peer = *endpoint.peers[id];

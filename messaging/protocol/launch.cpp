@@ -2,6 +2,7 @@
 
 #include "messaging/protocol/completion.hpp"
 #include "messaging/protocol/credit.hpp"
+#include "messaging/protocol/reach.hpp"
 #include "runtime/buffers/arena.hpp"
 
 namespace mpnd {
@@ -54,12 +55,12 @@ size_t eager_size(const Request& request) noexcept {
   return (request.event.flags != 0 ? sizeof(EagerData) : sizeof(Eager)) + request.event.capacity;
 }
 
-FrameKind write_eager(std::byte* frame, Request& request) noexcept {
+FrameKind write_eager(std::byte* frame, Request& request, bool with_payload = true) noexcept {
   const mpnd_event& event = request.event;
   const bool with_data = event.flags != 0;
   std::byte* payload =
       with_data ? store(frame, EagerData{event.tag, event.data}) : store(frame, Eager{event.tag});
-  request.read(0, {payload, request.event.capacity});
+  if (with_payload) request.read(0, {payload, request.event.capacity});
   return with_data ? EagerData::kKind : Eager::kKind;
 }
 
@@ -135,6 +136,10 @@ bool launch_message(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
     ++endpoint.statistics.offers_sent;
     if (request.event.operation == MPND_OP_ACTIVE) peer.long_active = &request;
     leave(endpoint, peer, 0, true);
+  } else if (eager && length >= link.traits.append_from && !request.has(Request::kScattered)) {
+    link.append(bytes_at(request.event.buffer, length));
+    link.commit(write_eager(frame.data(), request, false), size);
+    leave(endpoint, peer, length, false);
   } else if (eager) {
     link.commit(write_eager(frame.data(), request), size);
     leave(endpoint, peer, length, false);
@@ -157,6 +162,20 @@ bool launch_question(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes quest
   copy_bytes(frame.data(), question);
   peer.link->commit(kind, question.size());
   leave(endpoint, peer, fetched, true);
+  return true;
+}
+
+/// It pays as if it went by message, which it may yet have to.
+bool launch_reach(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
+  const uint8_t operation = request.event.operation;
+  const size_t fetched = operation == MPND_OP_GET ? kLongestFetched : 0;
+  if ((operation != MPND_OP_PUT && operation != MPND_OP_GET) ||
+      request.event.capacity <= peer.link->traits.eager_max || peer.credit < cost_of(fetched) ||
+      !start_reach(peer, request)) {
+    return false;
+  }
+  leave(endpoint, peer, fetched, true);
+  request.state = Request::State::kChecking;
   return true;
 }
 
@@ -186,6 +205,7 @@ Offer offer_of(Link& link, Request& request) noexcept {
 
 bool launch(Endpoint& endpoint, Peer& peer) noexcept {
   Request& request = peer.backlog.front();
+  if (!peer.reaches.empty() && launch_reach(endpoint, peer, request)) return true;
   switch (request.event.operation) {
     case MPND_OP_GET: {
       const Get get{request.handle, request.event.tag, request.event.data, request.event.capacity};

@@ -69,7 +69,8 @@ void send_answer(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes header,
                  Bytes payload) noexcept {
   if (peer.lost()) return;
   if (peer.answers.empty() && write_frame(*peer.link, kind, header, payload)) {
-    return peer.link->flush(false);
+    if (kind != kCreditFrame) peer.link->flush(false);  // Credit can wait for company.
+    return;
   }
   const size_t start = peer.answers.size();
   const size_t size = header.size() + payload.size();

@@ -130,6 +130,7 @@ void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::st
   for (auto& [key, exposure] : endpoint.exposures) exposure.granted.erase(peer.id);
   peer.revoking.clear();
   peer.mapped.clear();
+  peer.reaches.clear();
   peer.recent = {};
   peer.answers = std::vector<std::byte>();
   peer.answers_sent = 0;

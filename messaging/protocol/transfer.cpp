@@ -4,6 +4,7 @@
 #include "messaging/protocol/active.hpp"
 #include "messaging/protocol/completion.hpp"
 #include "messaging/protocol/outbox.hpp"
+#include "messaging/protocol/reach.hpp"
 
 namespace mpnd {
 namespace {
@@ -132,6 +133,7 @@ void end_transfer(Endpoint& endpoint, Peer& peer, Request& request, mpnd_status 
 void Endpoint::moved(Link& link, uint64_t request, bool succeeded) noexcept {
   Peer& peer = *static_cast<Peer*>(link.context);
   Request& moving = *requests.find(request);
+  if (moving.has(Request::kReaching)) return go_on_reaching(*this, peer, moving, succeeded);
   moving.state = State::kReceiving;
   // If the peer lives, it can still send the bytes in pieces.
   succeeded ? end_transfer(*this, peer, moving, MPND_OK) : accept(*this, peer, moving, {});

@@ -32,24 +32,28 @@ uint64_t arm(Endpoint& endpoint, bool thorough) {
   return longest;
 }
 
-int network_descriptor(const Endpoint& endpoint) noexcept {
-  return endpoint.network ? endpoint.network->descriptor() : -1;
+std::array<int, 2> network_descriptors(const Endpoint& endpoint) noexcept {
+  return endpoint.network ? endpoint.network->descriptors() : std::array{-1, -1};
 }
 
-void doze(const Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
-  std::array<pollfd, 3> watched{{{descriptor, POLLIN, 0},
-                                 {network_descriptor(endpoint), POLLIN, 0},
+/// Returns whether a network device ended it.
+bool doze(const Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
+  const auto [lifelines, device] = network_descriptors(endpoint);
+  std::array<pollfd, 4> watched{{{device, POLLIN, 0},
+                                 {lifelines, POLLIN, 0},
+                                 {descriptor, POLLIN, 0},
                                  {endpoint.kick.get(), POLLIN, 0}}};
   const timespec timeout = to_timespec(longest);
-  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  return ppoll(watched.data(), watched.size(), &timeout, nullptr) > 0 && watched[0].revents != 0;
 }
 
 void doze_for_all(Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
   Sharing& sharing = *endpoint.sharing;
   sharing.asleep = true;
   sharing.lock.unlock();
-  doze(endpoint, descriptor, longest);
+  const bool stirred = doze(endpoint, descriptor, longest);
   sharing.lock.lock();
+  if (stirred) endpoint.network->stir();
   sharing.asleep = false;
   eventfd_t ignored = 0;
   if (std::exchange(sharing.kicked, false)) eventfd_read(endpoint.kick.get(), &ignored);
@@ -73,8 +77,11 @@ void sleep(Endpoint& endpoint, uint64_t longest, bool thorough) {
   if (longest > 0) {
     ++endpoint.statistics.sleeps;
     const int descriptor = endpoint.shm->descriptor();
-    sharing != nullptr ? doze_for_all(endpoint, descriptor, longest)
-                       : doze(endpoint, descriptor, longest);
+    if (sharing != nullptr) {
+      doze_for_all(endpoint, descriptor, longest);
+    } else if (doze(endpoint, descriptor, longest)) {
+      endpoint.network->stir();
+    }
     want_tick(endpoint);
   }
   endpoint.shm->disarm();
@@ -88,8 +95,9 @@ int outside_descriptor(Endpoint& endpoint) {
   if (endpoint.outside) return endpoint.outside.get();
   Descriptor outside(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
   endpoint.alarm = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create"};
+  const auto [lifelines, device] = network_descriptors(endpoint);
   for (const int descriptor :
-       {endpoint.shm->descriptor(), network_descriptor(endpoint), endpoint.alarm.get()}) {
+       {endpoint.shm->descriptor(), lifelines, device, endpoint.alarm.get()}) {
     if (descriptor < 0) continue;
     epoll_event event{.events = EPOLLIN};
     if (epoll_ctl(outside.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) raise_errno("epoll_ctl");

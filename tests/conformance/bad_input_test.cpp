@@ -255,7 +255,8 @@ TEST(Queries, StatisticsAndTransportsCanBeListed) {
   run({1}, [](Rank& rank) {
     size_t index = 0;
     for (; mpnd_statistic_name(index) != nullptr; ++index) {
-      equal(rank.statistic(mpnd_statistic_name(index)), 0);
+      const char* name = mpnd_statistic_name(index);
+      if (name != std::string_view("receive_memory")) equal(rank.statistic(name), 0);
     }
     holds(index > 0, "no statistic");
     bool usable = false;

@@ -137,6 +137,7 @@ TEST(Footprint, EightRanksOnOneCpuGiveWayToEachOther) {
   run_bare({8}, [](Process& process) {
     use_one_cpu();
     const Rank rank(process);
+    const std::clock_t start = std::clock();
     const size_t laps = scaled(100);
     for (uint64_t lap = 0; lap < laps; ++lap) {
       if (rank.number() == 0) rank.send(1, 1, lap);
@@ -144,7 +145,7 @@ TEST(Footprint, EightRanksOnOneCpuGiveWayToEachOther) {
       if (rank.number() != 0) rank.send((rank.number() + 1) % 8, 1, lap);
     }
     // A waiter that only spun would burn a whole time slice, a millisecond or more, each lap.
-    at_most(std::clock() * 1000 / CLOCKS_PER_SEC, laps / 2 + (kSanitized ? 200 : 30));
+    at_most((std::clock() - start) * 1000 / CLOCKS_PER_SEC, laps / 2 + (kSanitized ? 200 : 30));
   });
 }
 

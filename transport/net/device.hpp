@@ -45,9 +45,10 @@ struct Registration : Pin {
 
 /// A piece of work for a device. Its id comes back once it is done.
 struct Work {
-  std::span<std::byte> bytes;  ///< Of a packet: the device's prefix first.
-  const Registration* memory;  ///< Null only in a transfer, if the device needs none.
-  uint32_t id;                 ///< Below the device's limit for that kind of work.
+  std::span<std::byte> bytes;         ///< Of a packet: the device's prefix first.
+  const Registration* memory;         ///< Null only in a transfer, if the device needs none.
+  uint32_t id;                        ///< Below the device's limit for that kind of work.
+  std::span<const std::byte> tail{};  ///< The rest of a packet, unregistered, if it `gathers`.
 };
 
 inline constexpr uint32_t kMostTransfers = 256;  ///< Reads and writes under way on a device...
@@ -115,6 +116,7 @@ class Device {
     size_t transfer_max;      ///< The longest read or write. 0 if it has none.
     size_t register_from;     ///< From this size, registering for one transfer beats copying.
     bool registers_local;     ///< Our end of a transfer needs a registration too.
+    bool gathers = false;     ///< It sends packets with a tail.
     bool autonomous;          ///< Work that it has taken, ours or a peer's, goes on with no poll.
   };
 

@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kMostSilentCallers = 1024;
 
 /// In an event, beside the tokens of links, which are odd.
-enum Source : uint64_t { kListener = 0, kDevice = 2 };
+constexpr uint64_t kListener = 0;
 
 const char* meaning_of_refusal(mpnd_status status) {
   switch (status) {
@@ -55,7 +55,6 @@ void Network::listen(Address& address) {
   address.transports |= kind_.bit;
   address_ = address;
   watch(listener_.descriptor(), EPOLLIN, kListener);
-  if (device_->descriptor() >= 0) watch(device_->descriptor(), EPOLLIN, kDevice);
 }
 
 std::unique_ptr<Link> Network::connect(const Address& address) {

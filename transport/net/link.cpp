@@ -9,6 +9,8 @@ namespace {
 /// Room for the headers of the packet, of the frame and of the message in it.
 constexpr size_t kHeadroom = 64;
 
+constexpr size_t kAppendFrom = 8 << 10;
+
 template <class T>
 T header_at(const std::byte* bytes) noexcept {
   T header;
@@ -19,7 +21,10 @@ T header_at(const std::byte* bytes) noexcept {
 }  // namespace
 
 NetLink::NetLink(Network& network, const Address& peer)
-    : Link({.transport = network.name(), .eager_max = network.traits().packet_max - kHeadroom}),
+    : Link({.transport = network.name(),
+            .eager_max = network.traits().packet_max - kHeadroom,
+            .append_from =
+                network.traits().gathers && network.lends_memory_ ? kAppendFrom : SIZE_MAX}),
       network_(network),
       peer_(peer),
       channel_(network.device_->open(token_)),
@@ -36,7 +41,8 @@ std::span<std::byte> NetLink::reserve(size_t wanted) noexcept {
   if (peer_token_ == 0 || ending_ || !channel_) return {};
   const size_t capacity = network_.traits().packet_max / 8 * 8;
   const size_t size = std::min(wanted, capacity - sizeof(PacketHeader) - sizeof(FrameHeader));
-  if (entry_ && filled_ + FrameHeader::space_for(size) > capacity && !post_packet()) return {};
+  const bool fits = tail_.empty() && filled_ + FrameHeader::space_for(size) <= capacity;
+  if (!fits && !post_packet()) return {};
   network_.mark_busy(*this);
   if (!entry_) {
     entry_ = network_.claim_entry(*this);
@@ -50,7 +56,7 @@ std::span<std::byte> NetLink::reserve(size_t wanted) noexcept {
 void NetLink::commit(uint8_t kind, size_t size) {
   const FrameHeader header{kind, static_cast<uint32_t>(size)};
   std::memcpy(network_.staging_.packet(entry_.value_or(0)) + filled_, &header, sizeof header);
-  filled_ += FrameHeader::space_for(size);
+  filled_ += tail_.empty() ? FrameHeader::space_for(size) : sizeof header + size - tail_.size();
   ++committed;
 }
 
@@ -59,13 +65,15 @@ bool NetLink::post_packet() noexcept {
   if (!entry_) return true;
   const PacketHeader header{peer_token_, position_, delivered_};
   std::memcpy(network_.staging_.packet(*entry_), &header, sizeof header);
-  if (!channel_->send(network_.staging_.work(*entry_, filled_, *entry_))) return false;
+  Work packet = network_.staging_.work(*entry_, filled_, *entry_);
+  packet.tail = tail_;
+  if (!channel_->send(packet)) return false;
   const uint64_t frames = committed - std::exchange(posted_, committed);
   network_.senders_[*entry_] = {this, frames};
   ++network_.counters_.packets_sent;
   network_.counters_.batches_sent += frames > 1 ? 1 : 0;
   entry_.reset();
-  position_ += static_cast<uint32_t>(filled_);
+  position_ += static_cast<uint32_t>(filled_ + std::exchange(tail_, {}).size());
   ++sending_;
   unrung_ = true;
   return true;
@@ -84,7 +92,8 @@ void NetLink::push() noexcept {
 
 void NetLink::flush(bool patient) noexcept {
   // The answers to one round of packets leave together when it ends.
-  if (network_.delivering_ || (patient && burst_ == network_.round_)) return;
+  pressing_ = network_.delivering_;
+  if (pressing_ || (patient && burst_ == network_.round_ && tail_.empty())) return;
   const uint64_t before = posted_;
   push();
   if (posted_ == before) return;
@@ -121,7 +130,7 @@ std::optional<Frame> NetLink::peek() {
   const size_t left = arrived_->size - offset_;
   const std::byte* start = arrived_->bytes + offset_;
   const auto header = left >= sizeof(FrameHeader) ? header_at<FrameHeader>(start) : FrameHeader{};
-  if (FrameHeader::space_for(header.size) > left || header.kind >= kTransportFrameKinds) {
+  if (sizeof header + header.size > left || header.kind >= kTransportFrameKinds) {
     abort(MPND_ERR_PROTOCOL, "it sent a malformed packet");
     return std::nullopt;
   }

@@ -18,12 +18,15 @@ class NetLink final : public Link {
   ~NetLink() override;
 
   std::span<std::byte> reserve(size_t wanted) noexcept override;
+  void append(std::span<const std::byte> payload) noexcept override { tail_ = payload; }
   void commit(uint8_t kind, size_t size) override;
   void flush(bool patient) noexcept override;
 
   // In transfers.cpp.
   Place offer(std::span<const std::byte> bytes, Region* region,
               std::unique_ptr<Pin>& pin) noexcept override;
+  Place expose(std::span<std::byte> bytes, uint64_t rights,
+               std::unique_ptr<Pin>& pin) noexcept override;
   bool read(Place from, std::span<std::byte> into, Region* region,
             uint64_t handle) noexcept override;
   bool write(std::span<const std::byte> from, Place into, uint64_t handle) noexcept override;
@@ -90,13 +93,15 @@ class NetLink final : public Link {
   std::list<Lifeline> lines_;  ///< Two if both ends called at once.
   bool busy_ = false;          ///< It is in the network's list.
 
-  std::optional<uint32_t> entry_;  ///< Of the packet being filled...
-  size_t filled_ = 0;              ///< ...and its size so far.
-  uint64_t posted_ = 0;            ///< Frames that the device has taken.
-  uint32_t sending_ = 0;           ///< Packets that it has not given back.
-  bool unrung_ = false;            ///< It has taken work since the channel's last flush.
-  bool starved_ = false;           ///< A frame has found no entry since then.
-  uint64_t burst_ = 0;             ///< The round in which a packet last left.
+  std::optional<uint32_t> entry_;    ///< Of the packet being filled...
+  size_t filled_ = 0;                ///< ...and its size so far, without...
+  std::span<const std::byte> tail_;  ///< ...the payload that ends it.
+  bool pressing_ = false;            ///< It was flushed during a poll.
+  uint64_t posted_ = 0;              ///< Frames that the device has taken.
+  uint32_t sending_ = 0;             ///< Packets that it has not given back.
+  bool unrung_ = false;              ///< It has taken work since the channel's last flush.
+  bool starved_ = false;             ///< A frame has found no entry since then.
+  uint64_t burst_ = 0;               ///< The round in which a packet last left.
   uint32_t position_ = kFirstPosition;
   uint32_t acknowledged_ = kFirstPosition;
 

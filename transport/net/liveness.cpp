@@ -125,7 +125,9 @@ uint64_t Network::arm() noexcept {
     if (link->reported_) continue;
     // The device does not say when it will take what it has refused.
     const bool refused = link->entry_ || (!link->transfers_.empty() && link->pieces_ == 0);
-    if (refused || link->ending_ || leaving_) {
+    if (link->ending_) {
+      longest = std::min(longest, kLongNap);
+    } else if (refused || leaving_) {
       longest = std::min(longest, std::clamp(link->waited_ / 4, kShortNap, kLongNap));
     } else if (link->is_owed_something() && !link->probing_) {
       longest = std::min(longest, timeout_ / kProbesPerTimeout);

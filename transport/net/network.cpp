@@ -79,6 +79,7 @@ Network::Round::Round(Network& polled) noexcept : network(polled) {
     link->push();
     deliverable |= link->has_frame();
   }
+  network.receives_.replenish();
   // Every few rounds regardless, or one peer's long packets would keep the others waiting.
   if (!deliverable || network.round_ % 16 == 0) network.device_->poll(network);
   network.delivering_ = true;
@@ -87,11 +88,12 @@ Network::Round::Round(Network& polled) noexcept : network(polled) {
 Network::Round::~Round() {
   network.delivering_ = false;
   std::erase_if(network.busy_, [](NetLink* link) {
-    link->push();
-    link->busy_ = link->entry_ || link->has_frame() || !link->transfers_.empty();
+    if (std::exchange(link->pressing_, false) || !link->transfers_.empty()) link->push();
+    link->busy_ = link->entry_ || link->unrung_ || link->has_frame() || !link->transfers_.empty();
     return !link->busy_;
   });
-  network.receives_.replenish();
+  // Otherwise the next round does it, so as not to hold up the program's answer.
+  if (network.receives_.is_short()) network.receives_.replenish();
 }
 
 void Network::received(uint32_t id, size_t size) noexcept {

@@ -51,10 +51,15 @@ class Network final : Completions {
   bool service(uint64_t time);
   [[nodiscard]] bool service_due() const noexcept { return service_due_; }
 
-  /// Readable when a peer calls or goes, and after arm() when the device has work.
-  [[nodiscard]] int descriptor() const noexcept { return epoll_.get(); }
-  /// Returns how many nanoseconds a thread may now sleep on the descriptor.
+  /// The first is readable when a peer calls or goes, and the second, which may be -1, after arm()
+  /// when the device has work. Putting that in an epoll set would cost every packet a wake-up call.
+  [[nodiscard]] std::array<int, 2> descriptors() const noexcept {
+    return {epoll_.get(), device_->descriptor()};
+  }
+  /// Returns how many nanoseconds a thread may now sleep on the descriptors.
   uint64_t arm() noexcept;
+  /// The device has ended a sleep. That counts as work, for a long transfer gives no other sign.
+  void stir() noexcept { stirred_ = true; }
 
   /// For closing, once nothing more is to be sent: tells the peers. Returns whether they have all
   /// that was sent. Make progress and call it again until they do.

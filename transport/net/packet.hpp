@@ -1,4 +1,4 @@
-// What travels on a channel: a header, then frames, each after its own and padded to 8 bytes.
+// What travels on a channel: a header, then frames, each after its own and on a multiple of 8.
 #pragma once
 
 #include <cstddef>

@@ -51,6 +51,8 @@ class Receives {
     if (low_) post_free();
   }
 
+  [[nodiscard]] bool is_short() const noexcept { return 2 * free_.size() >= buffers_.size(); }
+
   PacketArea area;
 
  private:

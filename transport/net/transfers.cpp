@@ -1,9 +1,17 @@
 // Remote reads and writes. Pooled buffers and regions are registered once; other memory is
 // registered for the one transfer, where that beats copying it through packets.
+#include <millpond/rma.h>
+
 #include "runtime/region/region.hpp"
 #include "transport/net/network.hpp"
 
 namespace mpnd::net {
+namespace {
+
+/// A shorter offer is of a message that its receiver had no room for, and fits in one piece.
+constexpr size_t kReadFrom = 4096;
+
+}  // namespace
 
 const Registration* Network::registration_of(std::span<const std::byte> bytes, Region* region,
                                              unsigned right,
@@ -31,12 +39,24 @@ std::unique_ptr<Registration> Network::enrol(std::span<std::byte> memory, unsign
 
 Place NetLink::offer(std::span<const std::byte> bytes, Region* region,
                      std::unique_ptr<Pin>& pin) noexcept {
-  if (!network_.lends_memory_ || bytes.empty()) return {};
+  if (!network_.lends_memory_ || bytes.size() < kReadFrom) return {};
   std::unique_ptr<Registration> own;
   const Registration* memory =
       network_.registration_of(bytes, region, Registration::kRemoteRead, own);
   pin = std::move(own);
   return memory != nullptr ? memory->place_of(bytes.data()) : Place{};
+}
+
+Place NetLink::expose(std::span<std::byte> bytes, uint64_t rights,
+                      std::unique_ptr<Pin>& pin) noexcept {
+  unsigned granted = (rights & MPND_REMOTE_READ) != 0 ? unsigned{Registration::kRemoteRead} : 0;
+  if ((rights & MPND_REMOTE_WRITE) != 0)
+    granted |= Registration::kRemoteWrite | Registration::kLocalWrite;
+  std::unique_ptr<Registration> own;
+  if (network_.lends_memory_) guarded([&] { own = network_.enrol(bytes, granted); });
+  const Place place = own ? own->place_of(bytes.data()) : Place{};
+  pin = std::move(own);
+  return place;
 }
 
 bool NetLink::read(Place from, std::span<std::byte> into, Region* region,

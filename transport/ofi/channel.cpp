@@ -54,9 +54,12 @@ bool OfiChannel::started(OfiDevice::Operation& operation, ssize_t result) noexce
 
 bool OfiChannel::send(const net::Work& packet) noexcept {
   auto& operation = device_.operations_[OfiDevice::Operation::kSend][packet.id];
-  return started(operation,
-                 fi_send(device_.endpoint_.get(), packet.bytes.data(), packet.bytes.size(),
-                         OfiRegistration::descriptor_of(packet), address_, &operation));
+  const std::array<iovec, 2> parts{
+      {{packet.bytes.data(), packet.bytes.size()},
+       {const_cast<std::byte*>(packet.tail.data()), packet.tail.size()}}};
+  std::array<void*, 2> descriptors{OfiRegistration::descriptor_of(packet)};
+  return started(operation, fi_sendv(device_.endpoint_.get(), parts.data(), descriptors.data(),
+                                     packet.tail.empty() ? 1 : 2, address_, &operation));
 }
 
 bool OfiChannel::read(const net::Work& into, Place from) noexcept {

@@ -16,7 +16,7 @@ constexpr uint32_t kReceives = 64;
 constexpr size_t kMostOperations = kSends + kReceives + net::kMostTransfers;
 
 /// Short enough that a slow network still shows progress between two probes.
-constexpr size_t kLongestPiece = 4 << 20;
+constexpr size_t kLongestPiece = 1 << 20;
 
 bool has_mode(const fi_info& info, int mode) { return (info.domain_attr->mr_mode & mode) != 0; }
 
@@ -31,15 +31,18 @@ net::Device::Traits traits_of(const fi_info& info) {
   // On sockets a system call costs as much as copying tens of kilobytes. Elsewhere packets stay
   // under the size at which providers start a rendezvous of their own.
   const size_t packet_max = (sockets ? 64 << 10 : 8 << 10) + 64;
+  // A socket holds what finds no receive, so a few, which stay in the cache, are enough.
+  const size_t receives = sockets ? 16 : kReceives;
   if (longest < prefix + packet_max) check(-FI_EMSGSIZE, "the provider's longest message");
   return {.prefix = prefix,
           .packet_max = packet_max,
           .sends = kSends,
           .send_share = sockets ? 2U : kSends / 4,
-          .receives = static_cast<uint32_t>(std::min<size_t>(kReceives, info.rx_attr->size)),
+          .receives = static_cast<uint32_t>(std::min<size_t>(receives, info.rx_attr->size)),
           .transfer_max = transfers ? std::min(longest, kLongestPiece) : 0,
           .register_from = sockets ? 0U : 256U << 10,
           .registers_local = registers_local,
+          .gathers = sockets && !registers_local && info.tx_attr->iov_limit > 1,
           .autonomous = provider.starts_with("verbs") || provider == "cxi"};
 }
 

@@ -22,6 +22,7 @@ using Owned = std::unique_ptr<Object, Closer>;
 /// Throws if the libfabric function `call` failed, naming the limit that may be the cause.
 inline void check(ssize_t result, const char* call) {
   if (result >= 0) return;
+  if (errno == EMFILE) result = -FI_EMFILE;  // Some providers report it as FI_EIO.
   const std::string cause = fmt::format("{}: {}", call, fi_strerror(static_cast<int>(-result)));
   const bool files = result == -FI_EMFILE;
   rlimit limit{};
@@ -39,6 +40,7 @@ inline void check(ssize_t result, const char* call) {
 template <class Object>
 Owned<Object> opened(const char* call, auto&& open) {
   Object* object = nullptr;
+  errno = 0;
   check(open(&object), call);
   return Owned<Object>(object);
 }
