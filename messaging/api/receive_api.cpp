@@ -50,10 +50,11 @@ template <class Prepare>
   });
 }
 
-[[gnu::noinline]] mpnd_status irecv_slowly(mpnd_endpoint handle, mpnd_peer peer, uint64_t tag,
-                                           uint64_t ignore, void* buffer, size_t capacity,
-                                           const mpnd_options* options,
-                                           mpnd_request* request) noexcept {
+[[gnu::noinline, gnu::flatten]] mpnd_status irecv_slowly(mpnd_endpoint handle, mpnd_peer peer,
+                                                         uint64_t tag, uint64_t ignore,
+                                                         void* buffer, size_t capacity,
+                                                         const mpnd_options* options,
+                                                         mpnd_request* request) noexcept {
   return irecv(handle, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, options, request}, ignore,
                [](Endpoint&, Request&) {});
 }
@@ -80,6 +81,57 @@ template <class Prepare>
   return irecv_slowly(handle, peer, tag, ignore, buffer, capacity, options, request);
 }
 
+/// A blocking receive with no request: watches one local peer's ring for about a microsecond, if
+/// nothing can come before it and the endpoint has nothing else to do.
+[[gnu::always_inline]] inline bool receive_directly(Endpoint& endpoint, const Pattern& pattern,
+                                                    void* buffer, size_t capacity,
+                                                    mpnd_event* event) noexcept {
+  constexpr int kTries = 2048;
+  constexpr unsigned kMostInARow = 32;  // Then other peers get a turn.
+  Peer* peer = used_peer(endpoint, pattern.peer);
+  if (peer == nullptr || peer->local == nullptr || !endpoint.posted.empty() ||
+      !endpoint.unexpected.empty() || endpoint.callbacks > 0 || has_chores(endpoint)) {
+    return false;
+  }
+  if (++endpoint.direct_receives % kMostInARow == 0) {
+    endpoint.rounds_to_tick = 1;
+    return false;
+  }
+  size_t length = 0;
+  const auto accept = [&]<class Header>(Header, Frame frame) __attribute__((always_inline)) {
+    if (!Inbox::is<Header>(frame)) return false;
+    const Arrival arrival = Inbox::read_eager<Header>(frame.bytes);
+    if (!pattern.matches(peer->id, arrival.tag) || arrival.length > capacity) return false;
+    length = arrival.length;
+    copy_bytes(buffer, frame.bytes.subspan(sizeof(Header)));
+    if (event != nullptr) {
+      *event = {.buffer = buffer, .capacity = capacity};
+      describe(*event, peer->id, arrival);
+    }
+    return true;
+  };
+  const auto use = [&](Frame frame) __attribute__((always_inline)) {
+    return accept(Eager{}, frame) || accept(EagerData{}, frame);
+  };
+  if (!peer->local->take_next(endpoint.company.crowded() ? 1 : kTries, use)) return false;
+  endpoint.statistics.count_received(length);
+  owe_credit(endpoint, *peer, length);
+  return true;
+}
+
+[[gnu::noinline]] mpnd_status recv_slowly(mpnd_endpoint handle, mpnd_peer peer, uint64_t tag,
+                                          uint64_t ignore, void* buffer, size_t capacity,
+                                          mpnd_event* event) noexcept {
+  return with_endpoint(handle, [&](Endpoint& self) {
+    refuse_in_callback(self);
+    mpnd_request request = MPND_NO_REQUEST;
+    Draft receive = draft(self, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, nullptr, &request});
+    request = receive->handle;
+    start_receive(self, std::move(receive), Pattern::of(peer, tag, ignore));
+    return wait_for(self, request, MPND_FOREVER, event);
+  });
+}
+
 void require_event(const Request& receive, const char* call) {
   const bool heard = receive.has(Request::kHeard) && (receive.flags & MPND_ERRORS_ONLY) == 0 &&
                      (receive.listeners.queue != nullptr || receive.listeners.callback != nullptr);
@@ -95,19 +147,12 @@ using namespace mpnd;
 
 mpnd_status mpnd_recv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
                       void* buffer, size_t capacity, mpnd_event* event) {
-  return with_endpoint(endpoint, [&](Endpoint& self) {
-    refuse_in_callback(self);
-    mpnd_request request = MPND_NO_REQUEST;
-    if (const Request* posted = post_express(self, peer, tag, ignore, buffer, capacity)) {
-      request = posted->handle;
-    } else {
-      Draft receive =
-          draft(self, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, nullptr, &request});
-      request = receive->handle;
-      start_receive(self, std::move(receive), Pattern::of(peer, tag, ignore));
-    }
-    return wait_for(self, request, MPND_FOREVER, event);
-  });
+  Endpoint* self = unshared(endpoint);
+  if (self != nullptr && is_memory(buffer, capacity) &&
+      receive_directly(*self, Pattern::of(peer, tag, ignore), buffer, capacity, event)) {
+    return MPND_OK;
+  }
+  return recv_slowly(endpoint, peer, tag, ignore, buffer, capacity, event);
 }
 
 mpnd_status mpnd_irecv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,

@@ -59,10 +59,10 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
 // Each call tries its fastest case first: a tiny message, which takes no further call and so hardly
 // any registers. For all else it jumps to one of these, which have the same arguments.
 
-[[gnu::noinline]] mpnd_status isend_slowly(mpnd_endpoint handle, mpnd_peer id, uint64_t tag,
-                                           const void* buffer, size_t length,
-                                           const mpnd_options* options,
-                                           mpnd_request* request) noexcept {
+[[gnu::noinline, gnu::flatten]] mpnd_status isend_slowly(mpnd_endpoint handle, mpnd_peer id,
+                                                         uint64_t tag, const void* buffer,
+                                                         size_t length, const mpnd_options* options,
+                                                         mpnd_request* request) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
     if (sent_unheard(endpoint, id, tag, buffer, length, options)) return finished(request);
     Peer& peer = willing_peer(endpoint, id);

@@ -71,7 +71,11 @@ struct Handler {
 
 /// Who else wants this thread's CPU, which decides how it should wait.
 struct Company {
-  bool crowded = false;     ///< Other waiters do: give way at once.
+  /// Whether other waiters do: then give way at once.
+  [[nodiscard]] bool crowded() const noexcept { return crowded_yields > 0; }
+
+  unsigned crowded_yields = 0;  ///< How many more may find nobody before the crowd counts as gone.
+  bool last_yield_was_long = false;
   uint64_t busy_until = 0;  ///< A thread that keeps the CPU does: sleep, for a waker has priority.
 };
 
@@ -91,6 +95,7 @@ struct Endpoint final : LinkOwner {
   List<Peer> busy;         ///< Those with something to send, or a transfer to watch.
   List<Request> ready;     ///< Done, but for their callbacks.
   unsigned callbacks = 0;  ///< How many of the program's functions are running.
+  unsigned direct_receives = 0;
   unsigned rounds_to_tick = 1;
   uint64_t work = 0;       ///< All that progress has ever found.
   uint64_t last_tick = 0;  ///< By the coarse clock.

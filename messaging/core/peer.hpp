@@ -60,6 +60,7 @@ struct Peer : Hook {
   std::string reason;  ///< Why it is lost.
 
   bool busy = false;
+  bool blocked = false;  ///< The first of its backlog could not go when it was last tried.
   std::vector<std::byte> answers;  ///< Packed frames for which the link had no room...
   size_t answers_sent = 0;         ///< ...from here on.
   List<Request> backlog;

@@ -47,6 +47,7 @@ class List {
 
   [[nodiscard]] bool empty() const noexcept { return ends_.next == &ends_; }
   [[nodiscard]] Item& front() const noexcept { return static_cast<Item&>(*ends_.next); }
+  [[nodiscard]] Item& back() const noexcept { return static_cast<Item&>(*ends_.previous); }
   void push_back(Item& item) noexcept { item.link_before(ends_); }
 
   /// Removes the first item for as long as `use(item)`, which may reuse its hook, is true.

@@ -5,19 +5,30 @@
 namespace mpnd {
 
 Unexpected* UnexpectedQueue::find(const Pattern& pattern) {
+  if (empty() || pattern.matches(oldest().peer, oldest().tag)) return empty() ? nullptr : &oldest();
+  const bool up_to_date = !masks_.empty() && masks_.back().mask == pattern.mask() &&
+                          masks_.back().last_indexed == &messages_.back();
+  return up_to_date ? look_up(pattern) : search(pattern);
+}
+
+Unexpected* UnexpectedQueue::look_up(const Pattern& pattern) noexcept {
+  const auto* entry = static_cast<IndexEntry*>(index_.oldest(pattern));
+  return entry != nullptr ? entry->message : nullptr;
+}
+
+[[gnu::noinline]] Unexpected* UnexpectedQueue::search(const Pattern& pattern) {
   int scanned = 0;
   for (Unexpected& message : messages_) {
     if (pattern.matches(message.peer, message.tag)) return &message;
     if (scanned < kShortScan && ++scanned == kShortScan && index_under(pattern.mask())) {
-      const auto* entry = static_cast<IndexEntry*>(index_.oldest(pattern));
-      return entry != nullptr ? entry->message : nullptr;
+      return look_up(pattern);
     }
   }
   return nullptr;
 }
 
 /// Returns whether the index had room for every message.
-bool UnexpectedQueue::index_under(Mask mask) {
+[[gnu::flatten]] bool UnexpectedQueue::index_under(Mask mask) {
   auto use = std::ranges::find(masks_, mask, &MaskInUse::mask);
   if (use == masks_.end()) {
     if (masks_.size() == kMostMasks) drop_index();
@@ -45,10 +56,13 @@ bool UnexpectedQueue::index_under(Mask mask) {
 void UnexpectedQueue::remove(Unexpected& message) noexcept {
   if (message.entries != nullptr) {
     unindex(message);
+    Unexpected* const previous = messages_.before(message);
     for (MaskInUse& use : masks_) {
-      if (use.last_indexed == &message) use.last_indexed = messages_.before(message);
+      if (use.last_indexed == &message) use.last_indexed = previous;
     }
-    std::erase_if(masks_, [](const MaskInUse& use) { return use.last_indexed == nullptr; });
+    if (previous == nullptr) {
+      std::erase_if(masks_, [](const MaskInUse& use) { return use.last_indexed == nullptr; });
+    }
   }
   message.unlink();
 }

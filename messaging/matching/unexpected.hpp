@@ -52,6 +52,8 @@ class UnexpectedQueue {
     Unexpected* last_indexed;
   };
 
+  Unexpected* look_up(const Pattern& pattern) noexcept;
+  Unexpected* search(const Pattern& pattern);
   bool index_under(Mask mask);
   void unindex(Unexpected& message) noexcept;
   void drop_index() noexcept;

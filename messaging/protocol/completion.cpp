@@ -88,7 +88,7 @@ void raise_no_requests(const Endpoint& endpoint) {
         endpoint.settings.requests_max);
 }
 
-void Draft::discard() noexcept {
+[[gnu::noinline]] void Draft::discard() noexcept {
   if (request_->has(Request::kExtras)) free_extras(endpoint_, *request_);
   if (request_->has(Request::kHeard) && request_->listeners.queue != nullptr) {
     request_->listeners.queue->unreserve();
@@ -113,10 +113,10 @@ void silence(Request& request) noexcept {
 void apply_options(Request& request, const mpnd_options* options, bool collected) {
   if (!collected) request.traits |= Request::kDetached;
   if (options == nullptr) return;
+  mpnd_options current;
   if (options->size != sizeof *options) [[unlikely]] {
-    mpnd_options current = read_attributes(options);
-    current.size = sizeof current;
-    return apply_options(request, &current, collected);
+    current = read_attributes(options);
+    options = &current;
   }
   if ((options->flags & ~kKnownFlags) != 0) {
     raise(MPND_ERR_ARGUMENT, "the options have unknown flags {:#x}", options->flags & ~kKnownFlags);
@@ -152,7 +152,7 @@ void use_segments(Endpoint& endpoint, Request& request, const iovec* segments, s
   request.traits |= Request::kScattered;
 }
 
-void use_copy(Request& request) {
+[[gnu::noinline]] void use_copy(Request& request) {
   const size_t length = request.event.capacity;
   if (length == 0) return;
   std::byte* copy = request.extras().owned = required_buffer(length);
@@ -191,7 +191,7 @@ void gather(Endpoint& endpoint, Request& parent, mpnd_status status) noexcept {
   }
 }
 
-int run_callbacks(Endpoint& endpoint) noexcept {
+[[gnu::noinline]] int run_callbacks(Endpoint& endpoint) noexcept {
   int calls = 0;
   for (; endpoint.callbacks == 0 && !endpoint.ready.empty(); ++calls) {
     Request& request = endpoint.ready.front();

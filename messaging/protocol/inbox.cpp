@@ -67,16 +67,36 @@ template <class Header, class... Others>
   }
 }
 
-void unpack(Endpoint& endpoint, Peer& peer, Bytes batch) {
-  for (size_t& offset = peer.batch_offset; offset < batch.size();) {
-    if (batch.size() - offset < sizeof(Packed)) raise_malformed();
+/// The frames that are left in a batch.
+struct Unpacker {
+  [[gnu::always_inline]] bool peek(Frame& frame) const noexcept {
+    if (!within(offset, sizeof(Packed), batch.size())) return false;
     const auto [kind, size] = load<Packed>(&batch[offset]);
     light_fence();
-    if (!within(offset + sizeof(Packed), size, batch.size())) raise_malformed();
-    const Frame frame{static_cast<uint8_t>(kind), batch.subspan(offset + sizeof(Packed), size)};
-    if (!Inbox::is<Eager>(frame) && !Inbox::is<EagerData>(frame)) raise_malformed();
-    Inbox(endpoint).deliver(&peer, frame);
-    offset += Packed::space_for(size);
+    if (!within(offset + sizeof(Packed), size, batch.size())) return false;
+    frame = {static_cast<uint8_t>(kind), batch.subspan(offset + sizeof(Packed), size)};
+    return true;
+  }
+  [[gnu::always_inline]] void advance(const Frame& frame) noexcept {
+    offset += Packed::space_for(frame.bytes.size());
+    --left;
+  }
+
+  Bytes batch;
+  size_t offset;
+  int left = 0;  ///< Only its changes count.
+};
+
+void unpack(Endpoint& endpoint, Peer& peer, Bytes batch) {
+  const Inbox inbox(endpoint);
+  Unpacker frames{batch, peer.batch_offset};
+  inbox.deliver_run(&peer, frames);
+  for (Frame frame{}; frames.offset < batch.size(); frames.advance(frame)) {
+    if (!frames.peek(frame) || (!Inbox::is<Eager>(frame) && !Inbox::is<EagerData>(frame))) {
+      raise_malformed();
+    }
+    peer.batch_offset = frames.offset;
+    inbox.deliver(&peer, frame);
   }
   peer.batch_offset = 0;
 }

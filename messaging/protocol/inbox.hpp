@@ -46,7 +46,6 @@ class Inbox {
     return frame.kind == Header::kKind && frame.bytes.size() >= sizeof(Header);
   }
 
- private:
   template <class Header>
   [[gnu::always_inline]] static Arrival read_eager(Bytes frame) noexcept {
     Arrival arrival{.tag = load<uint64_t>(frame.data()), .length = frame.size() - sizeof(Header)};
@@ -57,6 +56,7 @@ class Inbox {
     return arrival;
   }
 
+ private:
   template <class Frames>
   [[gnu::noinline]] Frames deliver_indexed_run(Peer& peer, Frames frames,
                                                uint8_t kind) const noexcept {
@@ -115,7 +115,10 @@ class Inbox {
     const Arrival arrival = read_eager<Header>(frame);
     const std::byte* payload = frame.data() + sizeof(Header);
     auto* receive = static_cast<Request*>(endpoint.posted.find(peer.id, arrival.tag));
-    if (receive != nullptr && fits_plainly(*receive, arrival.length)) {
+    if (receive == nullptr && !endpoint.closing) {
+      keep(endpoint, peer, arrival, payload);
+      endpoint.statistics.count_received(arrival.length);
+    } else if (receive != nullptr && fits_plainly(*receive, arrival.length)) {
       endpoint.posted.remove(*receive);
       fill_plainly(endpoint, *receive, peer.id, arrival, payload);
       endpoint.statistics.count_received(arrival.length);

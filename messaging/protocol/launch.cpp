@@ -89,7 +89,7 @@ void leave(Endpoint& endpoint, Peer& peer, size_t payload, bool answered) noexce
 }
 
 /// False if fewer than two sends can share a frame, or there is no room for it.
-bool launch_batch(Endpoint& endpoint, Peer& peer) noexcept {
+[[gnu::flatten]] bool launch_batch(Endpoint& endpoint, Peer& peer) noexcept {
   size_t count = 0;
   size_t size = 0;
   uint64_t cost = 0;

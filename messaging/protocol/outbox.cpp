@@ -38,6 +38,7 @@ int send_answers(Peer& peer) noexcept {
 void update_express(Endpoint& endpoint, Peer& peer) noexcept {
   const bool clear = peer.answers.empty() && peer.backlog.empty() && !peer.long_active &&
                      peer.pressure == Pressure::kNone;
+  peer.blocked &= !peer.backlog.empty();
   peer.express = clear ? peer.local : nullptr;
   if (has_unsent(peer)) mark_busy(endpoint, peer);
 }
@@ -58,6 +59,8 @@ void submit(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
   const bool company_follows = (request.flags & MPND_MORE) != 0;
   request.state = Request::State::kQueued;
   peer.backlog.push_back(request);
+  // Looking for room again costs a cache miss, and progress will soon do it for the whole backlog.
+  if (peer.blocked) return;
   if (company_follows) {
     update_express(endpoint, peer);
   } else {
@@ -83,7 +86,7 @@ void send_answer(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes header,
   update_express(endpoint, peer);
 }
 
-int pump(Endpoint& endpoint, Peer& peer, bool patient) noexcept {
+[[gnu::noinline]] int pump(Endpoint& endpoint, Peer& peer, bool patient) noexcept {
   int frames = peer.answers.empty() ? 0 : send_answers(peer);
   if (peer.answers.empty()) {
     while (!peer.backlog.empty() && !peer.long_active && launch(endpoint, peer)) ++frames;
@@ -93,6 +96,7 @@ int pump(Endpoint& endpoint, Peer& peer, bool patient) noexcept {
     peer.link->flush(patient);
     frames += complete_departed(endpoint, peer);
   }
+  peer.blocked = !peer.backlog.empty();
   update_express(endpoint, peer);
   return frames;
 }

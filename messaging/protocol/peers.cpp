@@ -68,7 +68,7 @@ mpnd_peer number_of(Endpoint& endpoint, const Address& address) {
   return id;
 }
 
-Peer& connect(Endpoint& endpoint, mpnd_peer id) {
+[[gnu::noinline]] Peer& connect(Endpoint& endpoint, mpnd_peer id) {
   const Address& address = address_of(endpoint, id);
   const Route route = route_to(endpoint, address);
   if (route.way == Way::kNone) {

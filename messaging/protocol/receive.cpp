@@ -50,8 +50,8 @@ bool fill_next_part(Endpoint& endpoint, Peer& peer, Request& multi, const Arriva
 }
 
 /// Returns whether the receive wants more. Changes nothing if it raises.
-bool match(Endpoint& endpoint, Peer& peer, Request& receive, const Arrival& arrival,
-           const std::byte* payload) {
+[[gnu::noinline]] bool match(Endpoint& endpoint, Peer& peer, Request& receive,
+                             const Arrival& arrival, const std::byte* payload) {
   if (receive.has(Request::kMulti))
     return fill_next_part(endpoint, peer, receive, arrival, payload);
   const bool borrowed =
@@ -65,6 +65,37 @@ bool match(Endpoint& endpoint, Peer& peer, Request& receive, const Arrival& arri
   }
   return false;
 }
+
+void drop(Endpoint& endpoint, Message& message) noexcept {
+  if (!message.claimed) endpoint.unexpected.remove(message);
+  --endpoint.peers[message.peer]->unexpected;
+  endpoint.statistics.unexpected_bytes -= footprint_of(message);
+  if (message.buffer != nullptr) put_buffer(message.buffer);
+  endpoint.messages.put(message.handle);
+}
+
+bool match_kept(Endpoint& endpoint, Request& receive, Message& message) {
+  const bool wants_more =
+      match(endpoint, *endpoint.peers[message.peer], receive, message.arrival, message.payload());
+  drop(endpoint, message);
+  return wants_more;
+}
+
+/// Returns whether the multi-receive is still open.
+[[gnu::noinline]] bool fill_from_kept(Endpoint& endpoint, Request& multi,
+                                      const Pattern& pattern) noexcept {
+  bool open = true;
+  const mpnd_status status = guarded([&] {
+    while (auto* message = open ? endpoint.unexpected.find(pattern) : nullptr) {
+      open = match_kept(endpoint, multi, static_cast<Message&>(*message));
+    }
+  });
+  // Staying open would let later messages overtake those that are left.
+  if (status != MPND_OK) end_posted(endpoint, multi, status);
+  return open && status == MPND_OK;
+}
+
+}  // namespace
 
 void keep(Endpoint& endpoint, Peer& peer, const Arrival& arrival, const std::byte* payload) {
   const size_t length = arrival.origin.offered ? 0 : arrival.length;
@@ -89,40 +120,10 @@ void keep(Endpoint& endpoint, Peer& peer, const Arrival& arrival, const std::byt
   statistics.unexpected_peak = std::max(statistics.unexpected_peak, statistics.unexpected_bytes);
 
   Origin& origin = message.arrival.origin;
-  if (!origin.offered && (origin.flags & Envelope::kSynchronous) == 0) {
+  if (origin.handle != 0 && !origin.offered && (origin.flags & Envelope::kSynchronous) == 0) {
     dismiss(endpoint, peer, std::exchange(origin, {.flags = origin.flags}), MPND_OK);
   }
 }
-
-void drop(Endpoint& endpoint, Message& message) noexcept {
-  if (!message.claimed) endpoint.unexpected.remove(message);
-  --endpoint.peers[message.peer]->unexpected;
-  endpoint.statistics.unexpected_bytes -= footprint_of(message);
-  if (message.buffer != nullptr) put_buffer(message.buffer);
-  endpoint.messages.put(message.handle);
-}
-
-bool match_kept(Endpoint& endpoint, Request& receive, Message& message) {
-  const bool wants_more =
-      match(endpoint, *endpoint.peers[message.peer], receive, message.arrival, message.payload());
-  drop(endpoint, message);
-  return wants_more;
-}
-
-/// Returns whether the multi-receive is still open.
-bool fill_from_kept(Endpoint& endpoint, Request& multi, const Pattern& pattern) noexcept {
-  bool open = true;
-  const mpnd_status status = guarded([&] {
-    while (auto* message = open ? endpoint.unexpected.find(pattern) : nullptr) {
-      open = match_kept(endpoint, multi, static_cast<Message&>(*message));
-    }
-  });
-  // Staying open would let later messages overtake those that are left.
-  if (status != MPND_OK) end_posted(endpoint, multi, status);
-  return open && status == MPND_OK;
-}
-
-}  // namespace
 
 void start_receive(Endpoint& endpoint, Draft receive, const Pattern& pattern) {
   const Peer* peer = pattern.peer != MPND_ANY_PEER ? &peer_at(endpoint, pattern.peer) : nullptr;
@@ -140,6 +141,10 @@ void start_receive(Endpoint& endpoint, Draft receive, const Pattern& pattern) {
 }
 
 void receive_claimed(Endpoint& endpoint, Draft receive, Message& message) {
+  if (message.arrival.origin.handle == 0 && fits_plainly(*receive, message.arrival.length)) {
+    fill_plainly(endpoint, receive.keep(), message.peer, message.arrival, message.payload());
+    return drop(endpoint, message);
+  }
   match_kept(endpoint, *receive, message);
   receive.keep();
 }

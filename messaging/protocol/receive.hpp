@@ -40,6 +40,9 @@ void refuse(Endpoint& endpoint, Message& message) noexcept;
   event.status = MPND_OK;
 }
 
+/// Holds a message that no receive matches. Changes nothing if it raises.
+void keep(Endpoint& endpoint, Peer& peer, const Arrival& arrival, const std::byte* payload);
+
 /// Takes in a message for `receive`, which is the oldest that matches or null. Changes nothing if
 /// it raises.
 void arrive(Endpoint& endpoint, Peer& peer, Posted* receive, const Arrival& arrival,

@@ -139,7 +139,8 @@ void Endpoint::moved(Link& link, uint64_t request, bool succeeded) noexcept {
   succeeded ? end_transfer(*this, peer, moving, MPND_OK) : accept(*this, peer, moving, {});
 }
 
-void dismiss(Endpoint& endpoint, Peer& peer, const Origin& origin, mpnd_status status) noexcept {
+[[gnu::noinline]] void dismiss(Endpoint& endpoint, Peer& peer, const Origin& origin,
+                               mpnd_status status) noexcept {
   if (origin.handle != 0) answer(endpoint, peer, Done{origin.handle, status});
   if ((origin.flags & Envelope::kLoan) != 0 && --peer.borrowed == 0 && peer.lost()) {
     peer.link.reset();

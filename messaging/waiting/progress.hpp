@@ -15,6 +15,11 @@ inline void want_tick(Endpoint& endpoint) noexcept {
 }
 
 int poll_network(Endpoint& endpoint);
+
+[[gnu::always_inline]] inline bool has_chores(const Endpoint& endpoint) noexcept {
+  return endpoint.taken.any_returned() || !endpoint.throttled.empty() || !endpoint.busy.empty() ||
+         !endpoint.ready.empty();
+}
 int do_chores(Endpoint& endpoint) noexcept;
 
 /// Returns how much work it found. Not for use inside a callback. Unless another round follows at
@@ -24,10 +29,7 @@ int do_chores(Endpoint& endpoint) noexcept;
   int work = endpoint.shm->poll(Inbox(endpoint));
   if (endpoint.network) work += poll_network(endpoint);
   if (--endpoint.rounds_to_tick == 0 || (work == 0 && !spinning)) work += tick(endpoint);
-  if (endpoint.taken.any_returned() || !endpoint.throttled.empty() || !endpoint.busy.empty() ||
-      !endpoint.ready.empty()) {
-    work += do_chores(endpoint);
-  }
+  if (has_chores(endpoint)) work += do_chores(endpoint);
   endpoint.work += static_cast<uint64_t>(work);
   return work;
 }

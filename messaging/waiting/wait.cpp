@@ -12,6 +12,8 @@ constexpr uint64_t kYieldAfter = 20 * kMicrosecond;
 constexpr uint64_t kYieldAlone = 1500;
 /// ...and one that takes this long, a thread that does not yield back.
 constexpr uint64_t kYieldToWorker = kMillisecond;
+/// The scheduler often refuses a yield although others wait, so one quick return proves nothing.
+constexpr unsigned kRememberCrowd = 16;
 constexpr uint64_t kRememberWorker = 20 * kMillisecond;
 
 /// Runs `body` with a shared endpoint's lock released.
@@ -38,7 +40,7 @@ void Waiter::let_others_in() noexcept { unlocked(endpoint_, relax_cpu); }
   }
   const uint64_t lull = time - lull_start_;
   const Company& company = endpoint_.company;
-  const bool wants_to_yield = lull >= kYieldAfter || company.crowded;
+  const bool wants_to_yield = lull >= kYieldAfter || company.crowded();
   if (lull >= endpoint_.settings.spin_ns || (wants_to_yield && time < company.busy_until)) {
     sleep(endpoint_, std::min(longest_sleep_, timeout_ - (time - start_)),
           std::exchange(resting_, true));
@@ -54,8 +56,15 @@ void Waiter::give_way(uint64_t time) noexcept {
   unlocked(endpoint_, std::this_thread::yield);
   const uint64_t after = now();
   Company& company = endpoint_.company;
-  company.crowded = after - time > kYieldAlone && after - time < kYieldToWorker;
-  if (after - time >= kYieldToWorker) company.busy_until = after + kRememberWorker;
+  if (after - time > kYieldAlone) {
+    company.crowded_yields = kRememberCrowd;
+  } else if (company.crowded()) {
+    --company.crowded_yields;
+  }
+  const bool was_long = after - time >= kYieldToWorker;
+  if (std::exchange(company.last_yield_was_long, was_long) && was_long) {
+    company.busy_until = after + kRememberWorker;
+  }
 }
 
 }  // namespace mpnd

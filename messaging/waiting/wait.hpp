@@ -20,7 +20,7 @@ class Waiter {
 
   /// After a round of progress that was not enough: pauses if that is due. False once time is up.
   [[gnu::always_inline]] bool go_on(int work) {
-    const bool restless = work == 0 && (timeout_ == 0 || resting_ || endpoint_.company.crowded);
+    const bool restless = work == 0 && (timeout_ == 0 || resting_ || endpoint_.company.crowded());
     if (restless || ++rounds_ % kRoundsPerLook == 0) return pause();
     if (endpoint_.sharing) let_others_in();
     return true;

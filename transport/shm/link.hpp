@@ -43,6 +43,21 @@ class ShmLink final : public Link {
     return 0;
   }
 
+  /// Polls `tries` times for a short frame, and consumes it if `use(frame)` is true.
+  template <class Use>
+  [[gnu::always_inline]] bool take_next(int tries, Use use) noexcept {
+    if (!inbound_ || ending_) return false;
+    const Run run{reader_, 1};
+    Frame frame{};
+    while (!run.peek(frame)) {
+      if (--tries == 0) return false;
+    }
+    if (!use(frame)) return false;
+    reader_.advance(frame.bytes.size());
+    if (reader_.owes_count()) publish();
+    return true;
+  }
+
   std::span<std::byte> reserve(size_t wanted) noexcept override;
   void commit(uint8_t kind, size_t size) override;
   [[nodiscard]] Place describe(std::span<const std::byte> bytes) const override;
