@@ -1,6 +1,7 @@
 #include "runtime/base/status.hpp"
 
 #include <fmt/format.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include <array>
@@ -12,9 +13,27 @@
 namespace mpnd {
 namespace {
 
+constexpr pthread_key_t kNoKey = ~pthread_key_t{0};
+
 using Message = std::array<char, 512>;
-constinit thread_local Message formatted_error{};
 constinit thread_local const char* last_error = "";
+
+/// The thread's room for a formatted error, or null. It is on the heap because the pools make all
+/// of the library's thread-local data static, and a late dlopen finds little room for that.
+Message* error_room() noexcept {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    const auto free_room = [](void* room) {
+      last_error = "";
+      delete static_cast<Message*>(room);
+    };
+    return pthread_key_create(&made, free_room) == 0 ? made : kNoKey;
+  }();
+  if (key == kNoKey) return nullptr;
+  if (void* room = pthread_getspecific(key)) return static_cast<Message*>(room);
+  std::unique_ptr<Message> room(new (std::nothrow) Message);
+  return pthread_setspecific(key, room.get()) == 0 ? room.release() : nullptr;
+}
 
 std::string describe_limit(int resource, std::string_view flag, rlim_t unit) {
   rlimit limit{};
@@ -32,12 +51,8 @@ mpnd_status record_failure(mpnd_status status, fmt::string_view format,
   } catch (...) {  // Such as for a null string.
     return fail_routinely(status, mpnd_status_name(status));
   }
-  formatted_error = message;
-  return fail_routinely(status, formatted_error.data());
-}
-
-mpnd_status fail_routinely(mpnd_status status, const char* literal) noexcept {
-  last_error = literal;
+  Message* room = error_room();
+  last_error = room != nullptr ? (*room = message).data() : mpnd_status_name(status);
   return status;
 }
 
