@@ -1,6 +1,8 @@
 // Where tagged messages meet their receives.
 #pragma once
 
+#include <bit>
+
 #include "messaging/protocol/completion.hpp"
 #include "messaging/protocol/credit.hpp"
 
@@ -28,16 +30,22 @@ void claim(Endpoint& endpoint, Message& message) noexcept;
 /// Frees an unexpected message, and tells a sender that waits for it that it was not received.
 void refuse(Endpoint& endpoint, Message& message) noexcept;
 
+/// The last word of a successful receive's event, but for the peer in its low half.
+template <uint64_t kFlags>
+inline constexpr uint64_t kLastWordOf = kFlags << 32 | uint64_t{MPND_OP_RECEIVE} << 48;
+static_assert(std::endian::native == std::endian::little && offsetof(mpnd_event, flags) == 52 &&
+              offsetof(mpnd_event, operation) == 54 && sizeof(mpnd_event) == 56);
+
 /// Fills in all but the context and the buffer.
 [[gnu::always_inline]] inline void describe(mpnd_event& event, mpnd_peer peer,
                                             const Arrival& arrival) noexcept {
   event.length = arrival.length;
   event.tag = arrival.tag;
   event.data = arrival.data;
-  event.peer = peer;
-  event.flags = (arrival.origin.flags & Envelope::kHasData) != 0 ? MPND_EVENT_DATA : 0;
-  event.operation = MPND_OP_RECEIVE;
-  event.status = MPND_OK;
+  // The rest in one store: a queue copies it as one word, and would have to wait for several.
+  const bool has_data = (arrival.origin.flags & Envelope::kHasData) != 0;
+  const uint64_t rest = peer | (has_data ? kLastWordOf<MPND_EVENT_DATA> : kLastWordOf<0>);
+  std::memcpy(&event.peer, &rest, sizeof rest);
 }
 
 /// Holds a message that no receive matches. Changes nothing if it raises.
