@@ -7,7 +7,7 @@ endif()
 millpond_require("the Open MPI component" "Open MPI 4.1 with its internal headers" openmpi_fits)
 
 add_library(millpond_pml MODULE
-  component.c endpoint.c payload.c peers.c probe.c receive.c request.c send.c)
+  component.c endpoint.c payload.c peers.c probe.c receive.c request.c send.c wildcards.c)
 target_link_libraries(millpond_pml PRIVATE millpond::millpond PkgConfig::openmpi)
 set_target_properties(millpond_pml PROPERTIES
   PREFIX "" OUTPUT_NAME mca_pml_millpond C_VISIBILITY_PRESET hidden

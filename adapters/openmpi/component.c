@@ -3,7 +3,7 @@
  */
 #include "calls.h"
 #include "ompi/mca/pml/base/base.h"
-#include "request.h"
+#include "wildcards.h"
 
 static int add_processes(ompi_proc_t** processes, size_t count) {
   return mca_pml_base_pml_check_selected("millpond", processes, count);
@@ -57,6 +57,7 @@ static mca_pml_base_module_t module = {
 
 static int finalize(void) {
   opal_progress_unregister(progress);
+  stop_watching();
   close_endpoint();
   destroy_request_pool();
   return OMPI_SUCCESS;
@@ -71,6 +72,7 @@ static mca_pml_base_module_t* initialize(int* priority, bool progress_threads, b
     finalize();
     return NULL;
   }
+  start_watching();
   *priority = 100;
   return &module;
 }

@@ -43,7 +43,7 @@ bool should_retry(mpnd_status status) {
   return true;
 }
 
-SLOW_PATH static int report(mpnd_status status, const char* cause) {
+SLOW_PATH int report(mpnd_status status, const char* cause) {
   /* One death can fail thousands of operations. */
   static _Thread_local char last_told[256];
   if (strncmp(last_told, cause, sizeof last_told - 1) != 0) opal_output(0, "millpond: %s", cause);

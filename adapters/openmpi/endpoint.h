@@ -26,8 +26,11 @@ mpnd_status await(mpnd_request operation, mpnd_event* event);
 /* Whether to repeat the call that returned `status`. If so, progress has been made. */
 bool should_retry(mpnd_status status);
 
-/* The MPI error class for what a call has just returned. An MPI error cannot carry a cause, so one
- * that the class does not tell is printed. */
+/* Returns the MPI error class for a failure. An MPI error cannot carry a cause, so it is printed.
+ */
+int report(mpnd_status status, const char* cause);
+
+/* The MPI error class, if any, for what a call has just returned. */
 int error_of_call(mpnd_status status);
 
 /* The same for an operation that has ended. */

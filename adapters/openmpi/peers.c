@@ -26,7 +26,7 @@ SLOW_PATH int meet(ompi_proc_t* process) {
   } else {
     error = error_of_call(mpnd_peer_add(endpoint, address, &peer));
   }
-  if (!error) process->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_PML] = (void*)((uintptr_t)peer + 1);
+  if (!error) PEER_SLOT(process) = (void*)((uintptr_t)peer + 1);
   free(address);
   return error;
 }

@@ -1,7 +1,7 @@
 /* Probes and matched probes. */
 #include "calls.h"
-#include "envelope.h"
 #include "ompi/message/message.h"
+#include "wildcards.h"
 
 /* Looks once. Unless `claimed` is null, claims what it finds. */
 static int look(envelope label, int* found, mpnd_message* claimed, ompi_status_public_t* status) {
@@ -13,8 +13,9 @@ static int look(envelope label, int* found, mpnd_message* claimed, ompi_status_p
   const mpnd_status outcome =
       mpnd_probe(endpoint, peer, tag_of(&label), ignore_of(&label), 0, &event, claimed);
   if (outcome == MPND_ERR_TIMEOUT) {
+    const int death = check_wildcard(&label);
     opal_progress();
-    return MPI_SUCCESS;
+    return death;
   }
   *found = outcome == MPND_OK;
   if (*found && status != MPI_STATUS_IGNORE) describe(&event, event.length, status);

@@ -1,7 +1,7 @@
 /* Receives. */
 #include "calls.h"
 #include "ompi/message/message.h"
-#include "request.h"
+#include "wildcards.h"
 
 /* Returns an MPI error. */
 static int post(const envelope* label, payload* data, const mpnd_options* options,
@@ -29,6 +29,7 @@ static int hand_out(request* self, int error, ompi_request_t** handle) {
 }
 
 static int start_receive(request* self) {
+  if (self->label.rank == MPI_ANY_SOURCE) watch(self);
   const mpnd_options options = reporting_to(self);
   return post(&self->label, &self->data, &options, &self->operation);
 }
@@ -45,8 +46,20 @@ FAST_PATH int pml_irecv(void* buffer, size_t count, ompi_datatype_t* datatype, i
   return self ? hand_out(self, start_receive(self), handle) : MPI_ERR_NO_MEM;
 }
 
+static int wait_and_free(ompi_request_t* handle, ompi_status_public_t* status) {
+  const int error = ompi_request_wait(&handle, status);
+  if (error) ompi_request_free(&handle); /* A wait frees only those that succeed. */
+  return error;
+}
+
+/* Needs no MPI request, unless one has to be watched. */
 FAST_PATH int pml_recv(void* buffer, size_t count, ompi_datatype_t* datatype, int rank, int tag,
                        ompi_communicator_t* comm, ompi_status_public_t* status) {
+  if (rank == MPI_ANY_SOURCE) {
+    ompi_request_t* handle = NULL;
+    const int error = pml_irecv(buffer, count, datatype, rank, tag, comm, &handle);
+    return error ? error : wait_and_free(handle, status);
+  }
   payload data = payload_of(buffer, count, datatype);
   mpnd_request operation;
   mpnd_event event = {0};
@@ -78,9 +91,6 @@ int pml_imrecv(void* buffer, size_t count, ompi_datatype_t* datatype, ompi_messa
 int pml_mrecv(void* buffer, size_t count, ompi_datatype_t* datatype, ompi_message_t** message,
               ompi_status_public_t* status) {
   ompi_request_t* handle = NULL;
-  int error = pml_imrecv(buffer, count, datatype, message, &handle);
-  if (error) return error;
-  error = ompi_request_wait(&handle, status);
-  if (error) ompi_request_free(&handle); /* A wait frees only those that succeed. */
-  return error;
+  const int error = pml_imrecv(buffer, count, datatype, message, &handle);
+  return error ? error : wait_and_free(handle, status);
 }

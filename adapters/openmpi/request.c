@@ -1,6 +1,7 @@
 #include "request.h"
 
 #include "ompi/mca/pml/base/pml_base_bsend.h"
+#include "wildcards.h"
 
 enum { EVENTS_PER_ROUND = 64 };
 
@@ -61,9 +62,14 @@ static void activate(request* self) {
   self->super.req_status._cancelled = false;
 }
 
+static void end_operation(request* self, size_t received) {
+  unstage(&self->data, received);
+  if (self->watched) unwatch(self);
+}
+
 /* Gives up the share of an operation that never started. */
 static void deactivate(request* self) {
-  unstage(&self->data, 0);
+  end_operation(self, 0);
   self->super.req_complete = REQUEST_COMPLETED;
   self->super.req_state = OMPI_REQUEST_INACTIVE;
   let_go(self);
@@ -78,7 +84,7 @@ request* new_request(envelope label, payload data) {
   self->label = label;
   self->data = data;
   self->holders = 2;
-  self->attached = false;
+  self->attached = self->watched = false;
   activate(self);
   OBJ_RETAIN(label.comm);
   if (OPAL_UNLIKELY(data.gaps)) OBJ_RETAIN(data.gaps);
@@ -117,7 +123,7 @@ int start_persistent(size_t count, ompi_request_t** handles) {
 }
 
 void finish(request* self, size_t received) {
-  unstage(&self->data, received);
+  end_operation(self, received);
   ompi_request_complete(&self->super, true);
   let_go(self);
 }

@@ -18,6 +18,8 @@ struct request {
   payload data;
   int32_t holders; /* The program until it frees the request, and an operation under way. */
   bool attached;   /* Its bytes lie in the buffer of MPI_Buffer_attach. */
+  bool watched;    /* See wildcards.h. */
+  bool forlorn;
   mca_pml_base_send_mode_t mode;
   starter start;
 };

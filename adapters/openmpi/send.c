@@ -22,6 +22,9 @@ static int begin_unbuffered(const envelope* label, payload* data, mca_pml_base_s
         mpnd_isend(endpoint, peer, tag_of(label), data->bytes, data->length, &options, operation);
   } while (should_retry(status));
   if (status != MPND_PENDING) unstage(data, 0);
+  /* Programs have come to expect that a send to oneself completes its receive at once. */
+  if (OPAL_UNLIKELY(label->rank == ompi_comm_rank(label->comm)) && status == MPND_OK)
+    opal_progress();
   return error_of_call(status);
 }
 

@@ -9,15 +9,19 @@ add_executable(test_mpi check.c collectives.c communicators.c datatypes.c main.c
   one_sided.c requests.c sends.c threads.c)
 target_link_libraries(test_mpi PRIVATE PkgConfig::openmpi Threads::Threads)
 
-# millpond_mpi_test(NAME RANKS n [OPTIONS for mpirun...] [ENVIRONMENT NAME=value...] RUN command...)
+# millpond_mpi_test(NAME RANKS n [OPTIONS for mpirun...] [ENVIRONMENT NAME=value...]
+#   [EXPECT pattern, in place of a successful exit] RUN command...)
 function(millpond_mpi_test name)
-  cmake_parse_arguments(arg "" RANKS "OPTIONS;ENVIRONMENT;RUN" ${ARGN})
+  cmake_parse_arguments(arg "" "RANKS;EXPECT" "OPTIONS;ENVIRONMENT;RUN" ${ARGN})
   add_test(NAME Mpi.${name} COMMAND ${MILLPOND_MPIRUN} -n ${arg_RANKS} --allow-run-as-root
     --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo
     ${arg_OPTIONS} ${arg_RUN})
   # Open MPI leaks, and unloads the components that would tell its leaks from ours.
   set_tests_properties(Mpi.${name} PROPERTIES TIMEOUT 120 LABELS mpi PROCESSORS 2
     ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;${arg_ENVIRONMENT}")
+  if(arg_EXPECT)
+    set_tests_properties(Mpi.${name} PROPERTIES PASS_REGULAR_EXPRESSION ${arg_EXPECT})
+  endif()
 endfunction()
 
 set(test_mpi $<TARGET_FILE:test_mpi>)
@@ -38,4 +42,15 @@ if(TARGET millpond_pml)
   millpond_mpi_test(Pml RANKS 4 OPTIONS ${pml_options} RUN ${test_mpi})
   # Windows on top of messages refuse threads.
   millpond_mpi_test(PmlThreads RANKS 2 OPTIONS ${pml_options} RUN ${test_mpi} --threads ^rma)
+
+  millpond_mpi_test(PmlCarriesTheTraffic RANKS 2 OPTIONS ${pml_options} ENVIRONMENT MPND_STATS=1
+    EXPECT "messages_sent[ =:]+2[0-9][0-9][0-9][0-9]" RUN ${test_mpi} request.flood)
+  millpond_mpi_test(PmlSaysWhyItCannotStart RANKS 1 OPTIONS ${pml_options}
+    ENVIRONMENT MPND_UNEXPECTED_MAX=4XB EXPECT "millpond cannot start: MPND_UNEXPECTED_MAX=.4XB"
+    RUN ${test_mpi})
+
+  add_executable(test_mpi_death check.c death.c)
+  target_link_libraries(test_mpi_death PRIVATE PkgConfig::openmpi)
+  millpond_mpi_test(PmlDeadPeer RANKS 3 OPTIONS ${pml_options} --enable-recovery
+    EXPECT "the survivors carried on" RUN $<TARGET_FILE:test_mpi_death>)
 endif()

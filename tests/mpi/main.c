@@ -1,6 +1,6 @@
 /* Checks an MPI, on any even number of ranks:
  *
- *   mpicc *.c -pthread -o test_mpi && mpirun -n 4 ./test_mpi [--threads] [PREFIX...] [^PREFIX...]
+ *   mpirun -n 4 test_mpi [--threads] [PREFIX...] [^PREFIX...]
  *
  * Prefixes choose cases by name, and ^PREFIX skips them. --threads asks for MPI_THREAD_MULTIPLE,
  * which the cases "threads.*" need. */
