@@ -22,5 +22,9 @@ set_target_properties(millpond PROPERTIES
 target_link_options(millpond PRIVATE
   LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 
+if(NOT MILLPOND_SANITIZE)  # Clang leaves a sanitizer's runtime to the program.
+  target_link_options(millpond PRIVATE LINKER:--no-undefined)
+endif()
+
 install(TARGETS millpond millpond_static)
 install(DIRECTORY include/millpond TYPE INCLUDE)

@@ -52,7 +52,12 @@ mpnd_status record_failure(mpnd_status status, fmt::string_view format,
     return fail_routinely(status, mpnd_status_name(status));
   }
   Message* room = error_room();
-  last_error = room != nullptr ? (*room = message).data() : mpnd_status_name(status);
+  return fail_routinely(status,
+                        room != nullptr ? (*room = message).data() : mpnd_status_name(status));
+}
+
+mpnd_status fail_routinely(mpnd_status status, const char* literal) noexcept {
+  last_error = literal;
   return status;
 }
 
