@@ -107,7 +107,7 @@ bool take_back(Endpoint& endpoint, Request& request, mpnd_status status) noexcep
 
 mpnd_status wait_for(Endpoint& endpoint, uint64_t handle, uint64_t timeout, mpnd_event* event) {
   if (!is_done(collectable(endpoint, handle)) && timeout != 0) refuse_in_callback(endpoint);
-  for (;; std::this_thread::yield()) {
+  for (;; step_aside(endpoint)) {
     try {
       if (!wait(endpoint, timeout, [&] { return settled(endpoint, handle); })) return timed_out();
       return collect(endpoint, collectable(endpoint, handle), event);

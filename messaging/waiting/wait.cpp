@@ -26,6 +26,8 @@ void unlocked(Endpoint& endpoint, Body&& body) noexcept {
 
 }  // namespace
 
+void step_aside(Endpoint& endpoint) noexcept { unlocked(endpoint, std::this_thread::yield); }
+
 void Waiter::let_others_in() noexcept { unlocked(endpoint_, relax_cpu); }
 
 [[gnu::noinline]] bool Waiter::pause() {
@@ -53,7 +55,7 @@ void Waiter::let_others_in() noexcept { unlocked(endpoint_, relax_cpu); }
 }
 
 void Waiter::give_way(uint64_t time) noexcept {
-  unlocked(endpoint_, std::this_thread::yield);
+  step_aside(endpoint_);
   const uint64_t after = now();
   Company& company = endpoint_.company;
   if (after - time > kYieldAlone) {

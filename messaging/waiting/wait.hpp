@@ -43,6 +43,9 @@ class Waiter {
   bool resting_ = false;  ///< It has slept in this lull.
 };
 
+/// Lets other threads run, and use the endpoint if it is shared.
+void step_aside(Endpoint& endpoint) noexcept;
+
 inline void refuse_in_callback(const Endpoint& endpoint) {
   if (endpoint.callbacks > 0) [[unlikely]] {
     raise(MPND_ERR_BUSY, "a callback or handler cannot wait, make progress or close");

@@ -102,6 +102,25 @@ TEST(Threads, SendLeftWaitingByOneIsFinishedByAnotherThatWasAsleep) {
   run({2}, leave, kShared);
 }
 
+TEST(Threads, WaiterHeldUpByAFullQueueLetsAnotherThreadEmptyIt) {
+  const auto body = [](Rank& rank) {
+    constexpr uint64_t kMessages = 8;
+    const Queue queue(2, 2);
+    const Payload into(kMessages * sizeof(uint64_t));
+    const auto options = with({.queue = queue});
+    started(mpnd_irecv_multi(rank, 0, 1, 0, into.data(), into.size(), 0, &options, nullptr));
+    for (uint64_t i = 0; i <= kMessages; ++i) rank.send(0, i < kMessages ? 1 : 2);
+    const std::jthread waiter([&] { ok(mpnd_recv(rank, 0, 2, 0, Payload(8).data(), 8, nullptr)); });
+    sleep_ms(10);
+    mpnd_event event;
+    size_t count = 0;
+    for (uint64_t i = 0; i <= kMessages; ++i) {
+      ok(mpnd_wait_queue(rank, queue, kPatience, 1, &event, &count));
+    }
+  };
+  run({1}, body, kShared);
+}
+
 TEST(ProgressThread, ServesPeersWhileTheProgramMakesNoCall) {
   run_bare({2}, [](Process& process) {
     const ScopedSetting on("MPND_PROGRESS_THREAD", process.number() == 1 ? "on" : "off");
