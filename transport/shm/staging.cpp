@@ -32,7 +32,10 @@ void Staging::reclaim() noexcept {
   for (uint32_t entry = 0; entry < uses_.size(); ++entry) {
     Use& use = uses_[entry];
     if (use.writer == nullptr) continue;
-    if (use.writer->passed(use.end) || (use.writer->refresh() && use.writer->passed(use.end))) {
+    // An entry can lie here while positions wrap, which is further than passed() can see.
+    const bool lapped = use.writer->head() - use.end > RingShape::kMostCells;
+    if (lapped || use.writer->passed(use.end) ||
+        (use.writer->refresh() && use.writer->passed(use.end))) {
       use = {};
       ring_.release(entry);
     }
