@@ -87,7 +87,8 @@ class Link {
                      uint64_t /*handle*/) noexcept {
     return false;
   }
-  /// Gives up all reads and writes. None is reported or touches our memory after this.
+  /// Gives up all reads and writes. None is reported or touches our memory after this, and the
+  /// peer's link is no longer intact().
   virtual void halt() noexcept {}
 
   /// Whether the peer can map a place that we described.

@@ -222,5 +222,27 @@ TEST(SlowPeer, IsLostAfterTheTimeOutThatTheUserSetButNotWhileItAnswers) {
   });
 }
 
+TEST(SlowPeer, ThatWasGivenUpOnNeverGetsReusedMemoryThoughWeHoldItsLoan) {
+  REQUIRE_SHARED_MEMORY();
+  const ScopedSetting timeout("MPND_PEER_TIMEOUT", "200ms");
+  for (const Memory memory : kMemories) {
+    run({2}, [&](Rank& rank) {
+      const auto payload = Payload::of(1, kMiB, memory);
+      if (rank.number() == 1) {
+        rank.wait(rank.give(0, 1, pooled_pattern(64, 1), 64));
+        rank.barrier();
+        is(mpnd_recv(rank, 0, 2, 0, payload.data(), kMiB, nullptr), MPND_ERR_PEER_LOST);
+        return rank.barrier();
+      }
+      const mpnd_event loan = rank.take(1, 1);
+      rank.wait(rank.isend(1, 2, payload), MPND_ERR_PEER_LOST);
+      payload.fill(2);
+      rank.barrier();
+      rank.barrier();
+      ok(mpnd_release(rank, loan.buffer));
+    });
+  }
+}
+
 }  // namespace
 }  // namespace mpnd::test

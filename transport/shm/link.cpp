@@ -65,8 +65,7 @@ ShmLink::ShmLink(ShmTransport& transport, Identity peer)
 }
 
 ShmLink::~ShmLink() {
-  state_.closed.store(1, std::memory_order_relaxed);
-  full_fence();  // Pairs with the one in intact(): whoever sees the memory reused sees this too.
+  halt();
   transport_.delist(*this);
   const bool peer_gone = !greeted_ || (ending_ && ending_->peer_gone);
   transport_.staging().forget(writer_, peer_gone);
@@ -170,6 +169,11 @@ std::byte* ShmLink::map(Place place, size_t length) {
 
 bool ShmLink::fetch(Place place, size_t offset, std::span<std::byte> into) {
   return place.key == kProcessAddress && inbound_->memory.fetch(place.address + offset, into);
+}
+
+void ShmLink::halt() noexcept {
+  state_.closed.store(1, std::memory_order_relaxed);
+  full_fence();  // Pairs with the one in intact(): whoever sees the memory reused sees this too.
 }
 
 bool ShmLink::intact() const {

@@ -61,6 +61,7 @@ class ShmLink final : public Link {
   std::span<std::byte> reserve(size_t wanted) noexcept override;
   void commit(uint8_t kind, size_t size) override;
   [[nodiscard]] Place describe(std::span<const std::byte> bytes) const override;
+  void halt() noexcept override;
   [[nodiscard]] bool mappable(Place place) const override { return place.key == kArenaOffset; }
   std::byte* map(Place place, size_t length) override;
   bool fetch(Place place, size_t offset, std::span<std::byte> into) override;
@@ -162,7 +163,7 @@ class ShmLink final : public Link {
   std::optional<uint32_t> staged_entry_;  ///< Of the frame reserved.
   uint32_t tail_at_last_sweep_ = 0;
   Identity peer_;
-  std::vector<Socket> sockets_;  ///< Two if both ends called at once.
+  std::vector<Socket> sockets_;  ///< Two for a while if both ends called at once.
   std::unique_ptr<Inbound> inbound_;
   std::optional<Ending> ending_;
   std::vector<std::shared_ptr<void>> kept_;
