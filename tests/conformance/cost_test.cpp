@@ -111,6 +111,43 @@ TEST(Footprint, ConnectedPairAddsUnderFourMebibytes) {
   });
 }
 
+/// What mlockall or a core dump would fill, of this process's arena and its peers'.
+size_t accessible_arena_bytes() {
+  std::ifstream maps("/proc/self/maps");
+  size_t bytes = 0;
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find(" rw-s ") == line.npos || line.find("millpond-arena") == line.npos) continue;
+    bytes +=
+        std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
+  }
+  return bytes;
+}
+
+TEST(Footprint, OnlyThePartsOfAPeersArenaThatWereUsedAreAccessible) {
+  REQUIRE_SHARED_MEMORY();
+  run({2}, [](Rank& rank) {
+    const auto payload = Payload::of(1, 64 * kKiB, Memory::kPooled);
+    const size_t before = accessible_arena_bytes();
+    rank.number() == 0 ? rank.send(1, 1, payload) : rank.receive(0, 1, payload, 1);
+    holds(rank.total(accessible_arena_bytes() - before) > 0, "nothing was mapped");
+    at_most(accessible_arena_bytes() - before, kMiB);
+  });
+}
+
+TEST(Footprint, PeersThatCallEachOtherAtOnceKeepOneSocket) {
+  REQUIRE_SHARED_MEMORY();
+  run({2}, [](Rank& rank) {
+    rank.meet();
+    const size_t before = open_descriptors();
+    rank.barrier();
+    rank.send(rank.other(), 1);
+    rank.barrier();
+    rank.receive(rank.other(), 1);
+    rank.progress_until([&] { return open_descriptors() == before + 2; });  // And its arena.
+    trade_every_kind(rank, rank.other());
+  });
+}
+
 TEST(Footprint, SixtyFourRanksPayForActivePeersOnlyAndRunAllToAllInEightMebibytes) {
   run({kSanitized || scale() < 1 ? 12U : 64U}, [](Rank& rank) {
     const auto shift = [&](unsigned distance, size_t length) {

@@ -13,9 +13,6 @@
 namespace mpnd::shm {
 namespace {
 
-/// Past this many callers that have said nothing, the oldest is dropped.
-constexpr size_t kMostSilentCallers = 128;
-
 constexpr const char* kHungUp = "it closed its endpoint or died";
 
 /// The next message on a socket, which stays there.
@@ -88,7 +85,6 @@ void ShmTransport::hear_callers() {
     if (!socket->other_end().same_user) continue;
     watch(callers_.emplace_back(std::move(*socket)), nullptr);
     if (hear_caller(callers_.back())) callers_.pop_back();
-    if (callers_.size() > kMostSilentCallers) callers_.pop_front();
   }
 }
 
@@ -122,24 +118,46 @@ bool ShmTransport::hear_caller(Socket& socket) {
   if (!link->ending_) watch(link->sockets_.back(), link);
   hear(*link);
   if (called_first && !link->ending_) greet(*link);
+  close_spare(*link);
   return true;
+}
+
+/// Of two ends that have both called, the one with the greater name gives up its own socket. The
+/// other sends its notices on the one that stays, so none is lost.
+void ShmTransport::close_spare(ShmLink& link) noexcept {
+  std::vector<Socket>& sockets = link.sockets_;
+  if (sockets.size() == 2 && link.greeted_ && !link.ending_ && identity_.name > link.peer_.name &&
+      notify(sockets.front(), Notice::kSpare) == Socket::Result::kDone) {
+    unwatch(sockets.front());
+    sockets.erase(sockets.begin());
+  }
 }
 
 void ShmTransport::hear(ShmLink& link) {
   bool open = true;
-  for (const Socket& socket : link.sockets_) open &= hear(link, socket);
+  for (size_t index = 0; index < link.sockets_.size(); ++index) {
+    const Notice last = hear(link, link.sockets_[index]);
+    if (last == Notice::kSpare && index == 1) {
+      unwatch(link.sockets_.back());
+      link.sockets_.pop_back();
+    } else if (last != Notice::kWake) {
+      open = false;
+    }
+  }
   if (!open && !link.ending_) end(link, {MPND_ERR_PEER_LOST, kHungUp, true});
 }
 
-/// Acts on all that has come. Returns whether more may come.
-bool ShmTransport::hear(ShmLink& link, const Socket& socket) {
+/// Acts on all that has come. Returns the notice that ends the socket, or kWake if more may come.
+Notice ShmTransport::hear(ShmLink& link, const Socket& socket) {
   for (;; socket.skip()) {
     Heard heard(socket);
-    if (heard.result != Socket::Result::kDone) return heard.result == Socket::Result::kLater;
-    if (heard.hello.notice == Notice::kGoodbye) return false;
-    if (heard.hello.notice == Notice::kWrongKey) {
+    if (heard.result == Socket::Result::kLater) return Notice::kWake;
+    const Notice notice =
+        heard.result == Socket::Result::kGone ? Notice::kGoodbye : heard.hello.notice;
+    if (notice == Notice::kGoodbye || notice == Notice::kSpare) return notice;
+    if (notice == Notice::kWrongKey) {
       end(link, {MPND_ERR_ACCESS, "it refused our job key; give both the same MPND_JOB_KEY", true});
-      return false;
+      return notice;
     }
     if (!heard.is_hello || link.inbound_ || !admits(heard.hello)) continue;
     try {
@@ -147,7 +165,7 @@ bool ShmTransport::hear(ShmLink& link, const Socket& socket) {
     } catch (const millpond::Error& error) {
       if (error.status() != MPND_ERR_PROTOCOL) throw;
       link.abort(error.status(), error.what());
-      return false;
+      return Notice::kGoodbye;
     }
     active_.push_back(&link);
   }

@@ -14,6 +14,7 @@ enum class Notice : uint8_t {
   kWake,
   kGoodbye,   ///< The sender will neither write to its ring nor touch our memory again.
   kWrongKey,  ///< The answer to a Hello that was refused.
+  kSpare,     ///< Both ends called. The sender has closed this socket, and keeps the other.
 };
 
 /// Sent once in each direction, with the sender's segment and arena. Offsets are in the segment.
@@ -32,8 +33,8 @@ struct Hello {
   uint64_t identity_address;  ///< Where the sender's own memory holds its Identity.
 };
 
-inline void notify(const Socket& socket, Notice notice) noexcept {
-  socket.send(std::as_bytes(std::span(&notice, 1)));
+inline Socket::Result notify(const Socket& socket, Notice notice) noexcept {
+  return socket.send(std::as_bytes(std::span(&notice, 1)));
 }
 
 }  // namespace mpnd::shm

@@ -39,6 +39,7 @@ bool has_left(const Socket& socket) {
     const Socket::Result result = socket.peek(message, files);
     if (result != Socket::Result::kDone) return result == Socket::Result::kGone;
     if (notice == Notice::kGoodbye) return true;
+    if (notice == Notice::kSpare) return false;
   }
 }
 

@@ -1,5 +1,6 @@
 #include "transport/shm/peer_memory.hpp"
 
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 
 #include "runtime/base/log.hpp"
 #include "runtime/base/status.hpp"
+#include "runtime/buffers/arena.hpp"
 
 namespace mpnd::shm {
 namespace {
@@ -25,20 +27,40 @@ bool read_process(pid_t pid, const Identity& identity, uint64_t identity_address
   return size == static_cast<ssize_t>(sizeof found + into.size()) && found == identity;
 }
 
+/// Makes accessible the least range that has both, so a window stays a few of the kernel's
+/// mappings.
+std::span<std::byte> widen(std::span<std::byte> open, std::span<std::byte> wanted) {
+  if (!open.empty()) {
+    wanted = {std::min(open.data(), wanted.data()),
+              std::max(open.data() + open.size(), wanted.data() + wanted.size())};
+  }
+  if (wanted.size() > open.size() &&
+      mprotect(wanted.data(), wanted.size(), PROT_READ | PROT_WRITE) != 0) {
+    raise_errno("opening a peer's arena");
+  }
+  return wanted;
+}
+
 }  // namespace
 
 bool PeerMemory::open_window(uint64_t offset, size_t length) noexcept {
   if (offset >= arena_.size() || !within(offset, length, arena_.size())) return false;
-  const uint64_t start = offset / kWindow * kWindow;
-  const uint64_t end =
-      std::min(round_up(offset + std::max<size_t>(length, 1), kWindow), arena_.size());
+  const auto around = [&](uint64_t unit) {
+    const uint64_t end = round_up(offset + std::max<size_t>(length, 1), unit);
+    return std::pair(offset / unit * unit, std::min(end, arena_.size()));
+  };
   return MPND_OK == guarded([&] {
-           auto window = windows_.lower_bound({start, end});
-           if (window == windows_.end() || window->first.first != start) {
-             window = windows_.try_emplace(window, {start, end}, arena_.map(start, end - start));
+           const auto [start, end] = around(kWindow);
+           auto found = windows_.lower_bound({start, end});
+           if (found == windows_.end() || found->first.first != start) {
+             Window fresh{arena_.map(start, end - start, Access::kNone)};
+             madvise(fresh.mapping.data(), fresh.mapping.size(), MADV_DONTDUMP);
+             found = windows_.try_emplace(found, {start, end}, std::move(fresh));
            }
-           recent_offset_ = start;
-           recent_ = {window->second.data(), window->second.size()};
+           auto& [mapping, open] = found->second;
+           const auto [first, last] = around(Arena::kGranule);
+           recent_ = open = widen(open, {mapping.data() + (first - start), last - first});
+           recent_offset_ = start + (open.data() - mapping.data());
          });
 }
 

@@ -33,10 +33,16 @@ class PeerMemory {
   bool fetch(uint64_t address, std::span<std::byte> into) noexcept;
 
  private:
+  /// Most of an arena is holes, which mlockall would fill. So only what has been used is `open`.
+  struct Window {
+    Mapping mapping;
+    std::span<std::byte> open;
+  };
+
   bool open_window(uint64_t offset, size_t length) noexcept;
 
   SharedFile arena_;
-  std::map<std::pair<uint64_t, uint64_t>, Mapping> windows_;  ///< By start and end.
+  std::map<std::pair<uint64_t, uint64_t>, Window> windows_;  ///< By start and end.
   uint64_t recent_offset_ = 0;
   std::span<std::byte> recent_;
   pid_t pid_;

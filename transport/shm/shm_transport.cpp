@@ -98,8 +98,9 @@ bool ShmTransport::report_losses() {
       service_due_ = true;
       continue;
     }
-    for (auto* list : {&active_, &parked_, &ending_}) std::erase(*list, link);
+    for (auto* list : {&active_, &parked_}) std::erase(*list, link);
     if (const auto ending = link->ending_) owner_.lose(*link, ending->status, ending->reason);
+    std::erase(ending_, link);  // Last, so that a report that raises is made again.
     lost = true;
   }
   return lost;

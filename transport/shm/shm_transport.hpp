@@ -69,7 +69,8 @@ class ShmTransport {
   void hear_callers();
   bool hear_caller(Socket& socket);
   void hear(ShmLink& link);
-  bool hear(ShmLink& link, const Socket& socket);
+  Notice hear(ShmLink& link, const Socket& socket);
+  void close_spare(ShmLink& link) noexcept;
   [[nodiscard]] bool admits(const Hello& hello) const;
 
   Segment segment_;
@@ -87,7 +88,9 @@ class ShmTransport {
   bool direct_read_;
   Descriptor epoll_;
   Socket listener_;
-  std::list<Socket> callers_;  ///< Accepted, but yet to say who they are.
+  /// Accepted, but yet to say who they are. That can be every peer: the kernel holds Hellos back
+  /// while a user has too many descriptors in flight.
+  std::list<Socket> callers_;
 };
 
 }  // namespace mpnd::shm

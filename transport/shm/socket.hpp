@@ -28,7 +28,10 @@ class Socket {
   /// Non-blocking and unconnected, keeping message boundaries.
   Socket();
   Socket(Socket&&) noexcept = default;
-  Socket& operator=(Socket&&) = delete;
+  Socket& operator=(Socket&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
   ~Socket();
 
   void listen(uint64_t name) const;
