@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "bench/mpi/contest.hpp"
 
 namespace bench {
@@ -14,6 +16,9 @@ namespace {
 }
 
 [[maybe_unused]] void provider(const Run& run) {
+  // The user's choice of provider would otherwise win over each contender's.
+  unsetenv("FI_PROVIDER");
+  unsetenv("FI_PROVIDER_PATH");
   const OpenMpi mpi = OpenMpi::newest();
   Launch ours = over_libfabric(mpi, "millpond");
   ours.environment.emplace_back("FI_PROVIDER_PATH=" LIBRARY_FOLDER "/libfabric");
