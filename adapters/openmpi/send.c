@@ -31,6 +31,7 @@ static int begin_unbuffered(const envelope* label, payload* data, mca_pml_base_s
 static int await_send(mpnd_request operation, payload* data) {
   const int error = error_of_call(await(operation, NULL));
   unstage(data, 0);
+  progress(); /* Requests that ended meanwhile, such as the receive of a send to oneself. */
   return error;
 }
 
