@@ -39,13 +39,15 @@ bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
 }
 
 /// The same before any request is made, if the options name no listener either.
-[[gnu::always_inline]] inline bool sent_unheard(Endpoint& endpoint, mpnd_peer id, uint64_t tag,
+[[gnu::always_inline]] inline bool sent_unheard(Endpoint* endpoint, mpnd_peer id, uint64_t tag,
                                                 const void* buffer, size_t length,
                                                 const mpnd_options* options) noexcept {
-  if (options == nullptr) return sent_express(&endpoint, id, Eager{tag}, buffer, length);
+  if (options == nullptr) [[likely]] {
+    return sent_express(endpoint, id, Eager{tag}, buffer, length);
+  }
   return options->size == sizeof *options && options->flags == MPND_WITH_DATA &&
          options->queue == nullptr && options->counter == nullptr && options->callback == nullptr &&
-         sent_express(&endpoint, id, EagerData{tag, options->data}, buffer, length);
+         sent_express(endpoint, id, EagerData{tag, options->data}, buffer, length);
 }
 
 mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request* request) {
@@ -64,7 +66,7 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
                                                          size_t length, const mpnd_options* options,
                                                          mpnd_request* request) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
-    if (sent_unheard(endpoint, id, tag, buffer, length, options)) return finished(request);
+    if (sent_unheard(&endpoint, id, tag, buffer, length, options)) return finished(request);
     Peer& peer = willing_peer(endpoint, id);
     const Order order{MPND_OP_SEND, id, tag, buffer, length, options, request};
     return start_send(endpoint, peer, draft(endpoint, order), request);
@@ -123,8 +125,7 @@ mpnd_status mpnd_send(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, cons
 
 mpnd_status mpnd_isend(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, const void* buffer,
                        size_t length, const mpnd_options* options, mpnd_request* request) {
-  if (length <= kTiny && options == nullptr &&
-      sent_express(unshared(endpoint), peer, Eager{tag}, buffer, length)) {
+  if (length <= kTiny && sent_unheard(unshared(endpoint), peer, tag, buffer, length, options)) {
     return finished(request);
   }
   return isend_slowly(endpoint, peer, tag, buffer, length, options, request);
