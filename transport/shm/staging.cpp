@@ -33,7 +33,7 @@ void Staging::reclaim() noexcept {
     Use& use = uses_[entry];
     if (use.writer == nullptr) continue;
     // An entry can lie here while positions wrap, which is further than passed() can see.
-    const bool lapped = use.writer->head() - use.end > RingShape::kMostCells;
+    const bool lapped = use.writer->head() + 1 - use.end > RingShape::kMostCells;
     if (lapped || use.writer->passed(use.end) ||
         (use.writer->refresh() && use.writer->passed(use.end))) {
       use = {};

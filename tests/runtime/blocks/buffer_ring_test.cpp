@@ -3,6 +3,7 @@
 #include <millpond/buffer_ring.hpp>
 
 #include "tests/runtime/blocks/drivers.hpp"
+#include "transport/shm/staging.hpp"
 
 namespace mpnd::test {
 namespace {
@@ -196,6 +197,22 @@ TEST(RingStress, TheIndexReturnedIsTheCallersOwn) {
     uses += *reinterpret_cast<unsigned*>(entry->payload().data());
   }
   EXPECT_EQ(uses, claims);
+}
+
+TEST(Staging, EntriesComeBackThoughPositionsHaveWrappedPastThem) {
+  shm::Segment segment(1 << 20);
+  shm::Staging staging(segment);
+  Atomic<uint32_t> consumed{0};
+  const shm::RingView ring{nullptr, shm::RingShape::kMostCells - 1, &consumed};
+  shm::RingWriter writer(ring);
+  for (const uint32_t position : {0U, 3U << 30, 2U << 30}) {
+    consumed = position;
+    writer = shm::RingWriter(ring, position);
+    writer.refresh();
+    int claims = 0;
+    while (claims < 100 && staging.claim(writer)) ++claims;
+    EXPECT_EQ(claims, shm::kStagingLayout.entries / 2) << "at " << position;
+  }
 }
 
 }  // namespace
