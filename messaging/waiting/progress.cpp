@@ -56,6 +56,13 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
   return work + run_callbacks(endpoint);
 }
 
+void carry_on(Endpoint& endpoint) noexcept {
+  int work = endpoint.shm->poll_past_failures(Inbox(endpoint));
+  if (endpoint.network) guarded([&] { work += poll_network(endpoint); });
+  guarded([&] { work += tick(endpoint); });
+  endpoint.work += static_cast<uint64_t>(work + do_chores(endpoint));
+}
+
 int rescue_all(Endpoint& endpoint) noexcept {
   const int work = attend(endpoint, 0);
   endpoint.work += static_cast<uint64_t>(work);

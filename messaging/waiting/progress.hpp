@@ -22,12 +22,21 @@ int poll_network(Endpoint& endpoint);
 }
 int do_chores(Endpoint& endpoint) noexcept;
 
+/// The rest of a round in which a frame could not be delivered, which may go on for long.
+[[gnu::cold]] void carry_on(Endpoint& endpoint) noexcept;
+
 /// Returns how much work it found. Not for use inside a callback. Unless another round follows at
 /// once (`spinning`), one that finds nothing looks at the clock, for the next may be long in
 /// coming.
 [[gnu::always_inline]] inline int progress(Endpoint& endpoint, bool spinning = false) {
-  int work = endpoint.shm->poll(Inbox(endpoint));
-  if (endpoint.network) work += poll_network(endpoint);
+  int work = 0;
+  try {
+    work = endpoint.shm->poll(Inbox(endpoint));
+    if (endpoint.network) work += poll_network(endpoint);
+  } catch (...) {
+    carry_on(endpoint);
+    throw;
+  }
   if (--endpoint.rounds_to_tick == 0 || (work == 0 && !spinning)) work += tick(endpoint);
   if (has_chores(endpoint)) work += do_chores(endpoint);
   endpoint.work += static_cast<uint64_t>(work);

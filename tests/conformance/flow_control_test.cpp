@@ -164,5 +164,31 @@ TEST(FlowControl, AnswersPassAFloodThatHasReachedTheCap) {
   });
 }
 
+TEST(FlowControl, MessageThatAFullQueueHoldsUpHoldsUpNoOtherPeer) {
+  REQUIRE_SHARED_MEMORY();
+  run({3}, [](Rank& rank) {
+    constexpr uint64_t kMessages = 8;
+    if (rank.number() == 1) {
+      for (uint64_t i = 0; i < kMessages; ++i) rank.send(0, 1, i);
+    }
+    rank.barrier();
+    const Payload large(kMiB);
+    if (rank.number() == 2) {
+      rank.barrier();
+      rank.send(0, 2, large);
+    }
+    if (rank.number() == 1) rank.barrier();
+    if (rank.number() != 0) return;
+    const Queue queue(2, 2);
+    const Payload into(kMessages * sizeof(uint64_t));
+    const auto options = with({.queue = queue});
+    started(mpnd_irecv_multi(rank, 1, 1, 0, into.data(), into.size(), 0, &options, nullptr));
+    while (mpnd_progress(rank) != MPND_ERR_RETRY) continue;
+    rank.barrier();
+    ok(mpnd_recv(rank, 2, 2, 0, large.data(), kMiB, nullptr));
+    for (uint64_t i = 0; i <= kMessages; ++i) ok(status_of(queue.next(rank)));
+  });
+}
+
 }  // namespace
 }  // namespace mpnd::test

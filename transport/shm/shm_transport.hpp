@@ -34,6 +34,16 @@ class ShmTransport {
     return frames;
   }
 
+  /// As poll(), but passes over the links whose next frame cannot be delivered.
+  template <class Sink>
+  int poll_past_failures(Sink sink) noexcept {
+    int frames = 0;
+    for (size_t index = 0; index < active_.size(); ++index) {
+      guarded([&] { frames += active_[index]->drain(sink); });
+    }
+    return frames;
+  }
+
   /// The slow work: greets new peers, reports lost ones and parks idle rings. Call it every few
   /// milliseconds, and whenever service_due(). Returns whether it lost a link.
   bool service();
