@@ -69,21 +69,23 @@ template <class Header, class... Others>
 
 /// The frames that are left in a batch.
 struct Unpacker {
-  [[gnu::always_inline]] bool peek(Frame& frame) const noexcept {
+  [[gnu::always_inline]] bool peek(Frame& frame) noexcept {
     if (!within(offset, sizeof(Packed), batch.size())) return false;
     const auto [kind, size] = load<Packed>(&batch[offset]);
     light_fence();
     if (!within(offset + sizeof(Packed), size, batch.size())) return false;
+    next = offset + Packed::space_for(size);
     frame = {static_cast<uint8_t>(kind), batch.subspan(offset + sizeof(Packed), size)};
     return true;
   }
-  [[gnu::always_inline]] void advance(const Frame& frame) noexcept {
-    offset += Packed::space_for(frame.bytes.size());
+  [[gnu::always_inline]] void advance() noexcept {
+    offset = next;
     --left;
   }
 
   Bytes batch;
   size_t offset;
+  size_t next = 0;
   int left = 0;  ///< Only its changes count.
 };
 
@@ -91,7 +93,7 @@ void unpack(Endpoint& endpoint, Peer& peer, Bytes batch) {
   const Inbox inbox(endpoint);
   Unpacker frames{batch, peer.batch_offset};
   inbox.deliver_run(&peer, frames);
-  for (Frame frame{}; frames.offset < batch.size(); frames.advance(frame)) {
+  for (Frame frame{}; frames.offset < batch.size(); frames.advance()) {
     if (!frames.peek(frame) || (!Inbox::is<Eager>(frame) && !Inbox::is<EagerData>(frame))) {
       raise_malformed();
     }

@@ -81,7 +81,7 @@ class Inbox {
       if (receive == nullptr) [[unlikely]] {
         return false;
       }
-      frames.advance(frame);
+      frames.advance();
       bytes += arrival.length;
       fill_plainly(endpoint_, *receive, peer.id, arrival, frame.bytes.data() + sizeof(Header));
       return true;

@@ -9,13 +9,14 @@
 
 namespace mpnd {
 
-/// A payload of this size or less takes one cell, after any header that goes express.
-inline constexpr size_t kTiny = sizeof(shm::Cell::bytes) - sizeof(EagerData);
+/// A payload of this size or less takes one line, after any header that goes express.
+inline constexpr size_t kTiny = kCacheLine - sizeof(shm::FrameWord) - sizeof(EagerData);
 
 /// Writes a frame straight to a local peer's ring, if that has room. Calls `account` first if so.
 template <class Header, class Account>
 [[gnu::always_inline]] inline bool write_express(shm::ShmLink& link, const Header& header,
-                                                 Bytes payload, Account account) noexcept {
+                                                 Bytes payload, shm::Follow follow,
+                                                 Account account) noexcept {
   const size_t size = sizeof header + payload.size();
   std::byte* frame = link.reserve_in_ring(size);
   if (frame == nullptr) [[unlikely]] {
@@ -23,7 +24,7 @@ template <class Header, class Account>
   }
   account();
   copy_bytes(store(frame, header), payload);
-  link.commit_in_ring(Header::kKind, size);
+  link.commit_in_ring(Header::kKind, size, follow);
   return true;
 }
 
@@ -35,10 +36,11 @@ template <class Header>
       peer.credit < cost_of(payload.size())) [[unlikely]] {
     return false;
   }
-  return write_express(*peer.express, header, payload, [&]() __attribute__((always_inline)) {
-    peer.credit -= cost_of(payload.size());
-    endpoint.statistics.count_sent(payload.size());
-  });
+  return write_express(*peer.express, header, payload, shm::Follow::kClosely,
+                       [&]() __attribute__((always_inline)) {
+                         peer.credit -= cost_of(payload.size());
+                         endpoint.statistics.count_sent(payload.size());
+                       });
 }
 
 /// The same on any link, for a payload of at most MPND_INJECT_MAX bytes.
@@ -53,7 +55,10 @@ void send_answer(Endpoint& endpoint, Peer& peer, FrameKind kind, Bytes header,
 /// Sends a frame that costs no credit: now, or as soon as there is room. A lost peer gets nothing.
 template <class Header>
 void answer(Endpoint& endpoint, Peer& peer, const Header& header, Bytes payload = {}) noexcept {
-  if (peer.express != nullptr && write_express(*peer.express, header, payload, [] {})) return;
+  if (peer.express != nullptr &&
+      write_express(*peer.express, header, payload, shm::Follow::kNextLine, [] {})) {
+    return;
+  }
   send_answer(endpoint, peer, Header::kKind, bytes_at(&header, sizeof header), payload);
 }
 

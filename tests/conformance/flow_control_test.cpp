@@ -68,7 +68,7 @@ TEST(FlowControl, FloodOfInjectsStaysUnderTheCapWarnsOnceAndThenArrivesInOrder) 
 }
 
 TEST(FlowControl, ManySendersTogetherStayUnderTheCap) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
   const ScopedSetting quiet("MPND_LOG", "off");
   run({7}, [](Rank& rank) {
     const auto payload = Payload::of(rank.number(), 65 + rank.number() * 600);
@@ -85,19 +85,19 @@ TEST(FlowControl, ManySendersTogetherStayUnderTheCap) {
       const Payload into(65 + peer * 600);
       for (uint64_t i = 0; i < counts[peer]; ++i) rank.receive(peer, 1, into, peer);
     }
-    at_most(rank.statistic("unexpected_peak"), kUnexpectedCap);
+    at_most(rank.statistic("unexpected_peak"), kMiB);
   });
 }
 
 TEST(FlowControl, BlockingFloodStopsByItselfWellUnderTheCap) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
   run({2}, [](Rank& rank) {
     constexpr size_t kCount = 10'000;
     const ErrorOutput errors;
     const Payload payload(1000);
     if (rank.number() == 1) {
       rank.meet();
-      at_most(rank.statistic("unexpected_peak"), kUnexpectedCap / 2);
+      at_most(rank.statistic("unexpected_peak"), kMiB / 2);
       for (uint64_t i = 0; i < kCount; ++i) rank.receive(0, 1, payload, i);
     }
     bool stopped = false;
@@ -115,19 +115,19 @@ TEST(FlowControl, BlockingFloodStopsByItselfWellUnderTheCap) {
 }
 
 TEST(FlowControl, ReceiverThatWaitsForALaterMessageGetsIt) {
-  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
   run({2}, [](Rank& rank) {
-    // Twice the cap in data, but far less in headers, and in both directions at once.
+    // Six times the cap in data, but far less in headers, and in both directions at once.
     std::vector<Payload> payloads;
     std::vector<mpnd_request> requests;
-    for (uint64_t i = 0; i < 2100; ++i) {
+    for (uint64_t i = 0; i < 1500; ++i) {
       payloads.push_back(Payload::of(i, 4000, kMemories[i % 2]));
       requests.push_back(rank.isend(rank.other(), i, payloads.back()));
     }
     const Payload into(4000);
     for (uint64_t i = payloads.size(); i-- > 0;) rank.receive(rank.other(), i, into, i);
     rank.wait_all(requests);
-    at_most(rank.statistic("unexpected_peak"), kUnexpectedCap);
+    at_most(rank.statistic("unexpected_peak"), kMiB);
   });
 }
 

@@ -1,8 +1,8 @@
-// A ring of cache-line cells from one writer to one reader, in memory that both have mapped.
+// A ring of cells from one writer to one reader, in memory that both have mapped.
 //
-// A frame starts with a word that holds its position, size and kind, so a small frame is one line,
-// and the reader polls nothing else. A long one runs on over the next cells, words and all. Rather
-// than wrap, it runs into slack after the last cell.
+// A frame starts with a word that holds its position, size and kind, so a small frame moves one
+// cache line, and the reader polls nothing else. A long one runs on over the next cells, words and
+// all. Rather than wrap, it runs into slack after the last cell.
 #pragma once
 
 #include <cstddef>
@@ -12,29 +12,42 @@
 
 namespace mpnd::shm {
 
-struct alignas(kCacheLine) Cell {
+inline constexpr size_t kCellSize = kCacheLine / 2;
+
+struct alignas(kCellSize) Cell {
   /// The bytes after the word, which run on past the cell.
   [[nodiscard]] std::byte* frame() const noexcept {
     return reinterpret_cast<std::byte*>(const_cast<Cell*>(this)) + sizeof word;
   }
 
   Atomic<uint64_t> word;
-  std::byte bytes[kCacheLine - sizeof(uint64_t)];
+  std::byte bytes[kCellSize - sizeof(uint64_t)];
+};
+
+/// Where the frame after this one may start.
+enum class Follow {
+  kNextLine,
+  kClosely,  ///< In the next cell, if this one fits a cell: a burst then moves half as many lines.
 };
 
 struct FrameWord {
+  static constexpr size_t kLongest = (1 << 14) - 1;
+
+  /// The most that a frame takes, wherever it starts.
   static constexpr uint32_t cells_for(size_t size) {
-    return static_cast<uint32_t>((sizeof(uint64_t) + size + kCacheLine - 1) / kCacheLine);
+    return static_cast<uint32_t>((sizeof(uint64_t) + size + kCellSize - 1) / kCellSize) + 1;
   }
-  static constexpr FrameWord make(uint32_t position, uint8_t kind, size_t size) {
-    return {uint64_t{size} << 40 | uint64_t{kind} << 32 | uint32_t{position + 1}};
+  static constexpr FrameWord make(uint32_t position, uint8_t kind, size_t size, uint32_t cells) {
+    return {uint64_t{cells} << 54 | uint64_t{size} << 40 | uint64_t{kind} << 32 |
+            uint32_t{position + 1}};
   }
 
   [[nodiscard]] constexpr bool is_at(uint32_t position) const {
     return static_cast<uint32_t>(bits) == position + 1;
   }
   [[nodiscard]] constexpr uint8_t kind() const { return static_cast<uint8_t>(bits >> 32); }
-  [[nodiscard]] constexpr size_t size() const { return bits >> 40; }
+  [[nodiscard]] constexpr size_t size() const { return bits >> 40 & kLongest; }
+  [[nodiscard]] constexpr uint32_t cells() const { return static_cast<uint32_t>(bits >> 54); }
 
   uint64_t bits;
 };
@@ -65,20 +78,22 @@ class RingWriter {
   }
 
   /// Publishes the frame last reserved.
-  [[gnu::always_inline]] void commit(uint8_t kind, size_t size) noexcept {
+  [[gnu::always_inline]] void commit(uint8_t kind, size_t size, Follow follow) noexcept {
     const RingView ring = ring_;
     const uint32_t head = head_;
-    const uint32_t next = head_ = head + FrameWord::cells_for(size);
+    const bool close = follow == Follow::kClosely && size <= sizeof(Cell::bytes);
+    const uint32_t next = head_ = close ? head + 1 : (head + FrameWord::cells_for(size)) & ~1U;
     // Old payload where the reader will look next must not pass for a frame's word.
     Atomic<uint64_t>& following = ring.at(next).word;
     if (FrameWord{following.load(std::memory_order_relaxed)}.is_at(next)) [[unlikely]] {
       following.store(next, std::memory_order_relaxed);
     }
     // Release: pairs with the acquire in peek(), and makes the frame's bytes visible.
-    ring.at(head).word.store(FrameWord::make(head, kind, size).bits, std::memory_order_release);
+    ring.at(head).word.store(FrameWord::make(head, kind, size, next - head).bits,
+                             std::memory_order_release);
     // Taking a line from the reader is the slow part of a write, so start on it early. After a
     // longer frame, that would only take the middle of the next one.
-    if (next == head + 1) __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
+    if (size < kCacheLine) __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
   }
 
   /// Learns how far the reader has come. Returns whether that made room.
@@ -101,7 +116,7 @@ class RingWriter {
   [[nodiscard]] uint32_t head() const noexcept { return head_; }
 
  private:
-  static constexpr uint32_t kPrefetchCells = 4;
+  static constexpr uint32_t kPrefetchCells = 8;
 
   RingView ring_;
   uint32_t head_;
@@ -123,7 +138,7 @@ class RingReader {
   }
 
   /// Steps past a frame.
-  void advance(size_t size) noexcept { tail_ += FrameWord::cells_for(size); }
+  void advance(FrameWord word) noexcept { tail_ += word.cells(); }
   void catch_up(const RingReader& copy) noexcept { tail_ = copy.tail_; }
 
   /// Whether it is time to publish(): once a quarter of the ring, so that a frame of up to three

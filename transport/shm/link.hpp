@@ -25,8 +25,9 @@ class ShmLink final : public Link {
     return cell != nullptr ? cell->frame() : nullptr;
   }
 
-  [[gnu::always_inline]] void commit_in_ring(uint8_t kind, size_t size) noexcept {
-    writer_.commit(kind, size);
+  [[gnu::always_inline]] void commit_in_ring(uint8_t kind, size_t size,
+                                             Follow follow = Follow::kNextLine) noexcept {
+    writer_.commit(kind, size, follow);
     if (state_.parked.take()) [[unlikely]] {
       ring_bell();
     }
@@ -47,13 +48,13 @@ class ShmLink final : public Link {
   template <class Use>
   [[gnu::always_inline]] bool take_next(int tries, Use use) noexcept {
     if (!inbound_ || ending_) return false;
-    const Run run{reader_, 1};
+    Run run{reader_, 1};
     Frame frame{};
     while (!run.peek(frame)) {
       if (--tries == 0) return false;
     }
     if (!use(frame)) return false;
-    reader_.advance(frame.bytes.size());
+    reader_.advance(run.word);
     if (reader_.owes_count()) publish();
     return true;
   }
@@ -98,20 +99,20 @@ class ShmLink final : public Link {
 
   /// The short frames that are at hand. It is a copy of the reader, so that it stays in registers.
   struct Run {
-    [[gnu::always_inline]] bool peek(Frame& frame) const noexcept {
-      FrameWord word{};
+    [[gnu::always_inline]] bool peek(Frame& frame) noexcept {
       const Cell* cell = left > 0 ? reader.peek(word) : nullptr;
       if (cell == nullptr) return false;
       frame = {word.kind(), {cell->frame(), word.size()}};
       return word.size() <= kFrameAlways;
     }
-    [[gnu::always_inline]] void advance(const Frame& frame) noexcept {
-      reader.advance(frame.bytes.size());
+    [[gnu::always_inline]] void advance() noexcept {
+      reader.advance(word);
       --left;
     }
 
     RingReader reader;
     int left;
+    FrameWord word{};  ///< Of the frame last seen.
   };
 
   template <class Sink>
@@ -137,7 +138,7 @@ class ShmLink final : public Link {
       const bool is_long = frame.kind >= kTransportFrameKinds || word.size() > kFrameAlways;
       if (is_long && (frame = resolve(*cell, word)).bytes.empty()) break;
       more = sink.deliver(context, frame);
-      reader_.advance(word.size());
+      reader_.advance(word);
       // The writer is short of staging entries long before it is of cells.
       if (is_long || reader_.owes_count()) publish();
     }

@@ -29,19 +29,19 @@ Segment::Piece Segment::extend_backed(size_t size) {
 RingShape Segment::next_ring_shape() const {
   const size_t left = ring_budget_ - std::min(ring_budget_, ring_bytes_);
   const size_t cells =
-      std::clamp<size_t>(left / 8 / kCacheLine, RingShape::kFewestCells, RingShape::kMostCells);
+      std::clamp<size_t>(left / 8 / kCellSize, RingShape::kFewestCells, RingShape::kMostCells);
   return {static_cast<uint32_t>(std::bit_floor(cells))};
 }
 
 Segment::Piece Segment::add_ring(RingShape shape) {
   Piece ring = extend_backed(shape.bytes());
-  ring_bytes_ += shape.cells * kCacheLine;
+  ring_bytes_ += shape.cells * kCellSize;
   return ring;
 }
 
 void Segment::remove_ring(const Piece& ring, RingShape shape) noexcept {
   file_.discard(ring.offset, ring.mapping.size());
-  ring_bytes_ -= shape.cells * kCacheLine;
+  ring_bytes_ -= shape.cells * kCellSize;
 }
 
 uint64_t Segment::offset_of_record(const void* record) {

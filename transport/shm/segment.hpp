@@ -11,24 +11,25 @@
 
 namespace mpnd::shm {
 
-static_assert(sizeof(Cell) == kCacheLine);
+static_assert(sizeof(Cell) == kCellSize);
 
 struct RingShape {
-  static constexpr uint32_t kFewestCells = 128;
-  static constexpr uint32_t kMostCells = 1024;
+  static constexpr uint32_t kFewestCells = 256;
+  static constexpr uint32_t kMostCells = 2048;
 
   /// Longer frames are staged.
   [[nodiscard]] constexpr size_t longest_frame() const {
-    return std::max(kFrameAlways, size_t{cells} * kCacheLine / 8 + kCacheLine);
+    return std::max(kFrameAlways, size_t{cells} * kCellSize / 8 + kCacheLine);
   }
   /// With the slack that the longest frame needs when it starts in the last cell.
   [[nodiscard]] constexpr size_t bytes() const {
-    return size_t{cells + FrameWord::cells_for(longest_frame()) - 1} * kCacheLine;
+    return size_t{cells + FrameWord::cells_for(longest_frame()) - 1} * kCellSize;
   }
 
   uint32_t cells;
 };
 static_assert(FrameWord::cells_for(kFrameAlways) <= RingShape::kFewestCells * 3 / 4);
+static_assert(RingShape{RingShape::kMostCells}.longest_frame() <= FrameWord::kLongest);
 
 class Segment final : PageSource {
  public:

@@ -1,0 +1,1 @@
+millpond_model(shm SOURCES shm_model.cpp)

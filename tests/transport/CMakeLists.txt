@@ -1,0 +1,1 @@
+millpond_test(transport SOURCES cell_ring_test.cpp)
