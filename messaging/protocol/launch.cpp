@@ -123,13 +123,17 @@ void leave(Endpoint& endpoint, Peer& peer, size_t payload, bool answered) noexce
 bool launch_message(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
   Link& link = *peer.link;
   const size_t length = request.event.capacity;
-  const bool keeps = keeps_payload(peer, request);
-  const bool eager = is_eager(request);
+  // A receiver holds so short a payload for free, and fetching it would take a round trip.
+  const bool waits = peer.pressure != Pressure::kNone && peer.local == nullptr &&
+                     request.event.operation == MPND_OP_SEND && length <= Message::kSmall;
+  const bool keeps = !waits && keeps_payload(peer, request);
+  const bool eager = !waits && is_eager(request);
   const size_t size = keeps ? sizeof(Offer) : eager ? eager_size(request) : sizeof(Parcel) + length;
   if (peer.credit < cost_of(keeps ? 0 : length)) return false;
   const std::span frame = link.reserve(size);
   if (frame.data() == nullptr) return false;
 
+  if (waits) request.flags |= MPND_SYNCHRONOUS;
   if (keeps || frame.size() < size) {
     store(frame.data(), offer_of(link, request));
     link.commit(Offer::kKind, sizeof(Offer));
