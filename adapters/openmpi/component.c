@@ -59,16 +59,16 @@ static int finalize(void) {
   opal_progress_unregister(progress);
   stop_watching();
   close_endpoint();
-  destroy_request_pool();
+  destroy_requests();
   return OMPI_SUCCESS;
 }
 
 /* Open MPI calls this only if it was asked for millpond by name. */
 static mca_pml_base_module_t* initialize(int* priority, bool progress_threads, bool mpi_threads) {
-  mpnd_status status = open_endpoint(progress_threads || mpi_threads);
-  if (status >= 0) status = create_request_pool();
+  const int error = create_requests();
+  const mpnd_status status = open_endpoint(progress_threads || mpi_threads);
   if (status < 0) opal_output(0, "millpond cannot start: %s", mpnd_last_error());
-  if (status < 0 || publish_address() != OMPI_SUCCESS) {
+  if (error || status < 0 || publish_address() != OMPI_SUCCESS) {
     finalize();
     return NULL;
   }

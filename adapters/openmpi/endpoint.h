@@ -7,8 +7,10 @@
 
 #include "ompi_config.h"
 
-/* Every message passes through such a function, so all that it calls is inlined. */
+/* Every message passes through such a function, so all that it calls is inlined, but for these
+ * others. */
 #define FAST_PATH __attribute__((flatten))
+#define OUT_OF_LINE __attribute__((noinline))
 #define SLOW_PATH __attribute__((cold, noinline))
 
 extern mpnd_endpoint endpoint;

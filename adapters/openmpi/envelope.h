@@ -24,20 +24,17 @@ static inline uint64_t ignore_of(const envelope* label) {
   return label->tag == MPI_ANY_TAG ? INT32_MAX : 0;
 }
 
-/* Every message has immediate data, so an event without it is of a receive that matched none. */
-static inline bool has_matched(const mpnd_event* event) { return event->flags & MPND_EVENT_DATA; }
-
-/* How much of the message a buffer of `room` bytes has got. */
-static inline size_t kept_of(const mpnd_event* event, size_t room) {
+/* How much of the message the receive's buffer has got. */
+static inline size_t kept_of(const mpnd_event* event) {
   if (OPAL_LIKELY(event->status == MPND_OK)) return event->length;
-  return event->status == MPND_ERR_TRUNCATED ? room : 0;
+  return event->status == MPND_ERR_TRUNCATED ? event->capacity : 0;
 }
 
 /* Fills all of a status but its error. */
-static inline void describe(const mpnd_event* event, size_t room, ompi_status_public_t* status) {
-  status->MPI_SOURCE = has_matched(event) ? (int)event->data : MPI_ANY_SOURCE;
-  status->MPI_TAG = has_matched(event) ? (int32_t)event->tag : MPI_ANY_TAG;
-  status->_ucount = kept_of(event, room);
+static inline void describe(const mpnd_event* event, ompi_status_public_t* status) {
+  status->MPI_SOURCE = (int)event->data;
+  status->MPI_TAG = (int32_t)event->tag;
+  status->_ucount = kept_of(event);
   status->_cancelled = event->status == MPND_ERR_CANCELLED;
 }
 

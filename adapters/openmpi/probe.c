@@ -13,12 +13,12 @@ static int look(envelope label, int* found, mpnd_message* claimed, ompi_status_p
   const mpnd_status outcome =
       mpnd_probe(endpoint, peer, tag_of(&label), ignore_of(&label), 0, &event, claimed);
   if (outcome == MPND_ERR_TIMEOUT) {
-    const int death = check_wildcard(&label);
+    const int death = label.rank == MPI_ANY_SOURCE ? check_for_deaths(label.comm) : MPI_SUCCESS;
     opal_progress();
     return death;
   }
   *found = outcome == MPND_OK;
-  if (*found && status != MPI_STATUS_IGNORE) describe(&event, event.length, status);
+  if (*found && status != MPI_STATUS_IGNORE) describe(&event, status);
   return error_of_call(outcome);
 }
 

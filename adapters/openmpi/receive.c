@@ -3,22 +3,43 @@
 #include "ompi/message/message.h"
 #include "wildcards.h"
 
-/* Returns an MPI error. */
-static int post(const envelope* label, payload* data, const mpnd_options* options,
+/* Returns an MPI error. The payload is staged already. */
+static int post(const envelope* label, const payload* data, const mpnd_options* options,
                 mpnd_request* operation) {
   mpnd_peer peer;
   const int error = find_peer(label->comm, label->rank, &peer);
   if (error) return error;
-  mpnd_status status = stage_for_receive(data);
-  if (status >= 0) {
-    status = mpnd_irecv(endpoint, peer, tag_of(label), ignore_of(label), data->bytes, data->length,
-                        options, operation);
-  }
-  return error_of_call(status);
+  return error_of_call(mpnd_irecv(endpoint, peer, tag_of(label), ignore_of(label), data->bytes,
+                                  data->length, options, operation));
 }
 
 static mpnd_options reporting_to(request* self) {
   return (mpnd_options){.size = sizeof(mpnd_options), .context = self, .queue = completions};
+}
+
+static int post_for(request* self, const envelope* label, const payload* data) {
+  if (OPAL_UNLIKELY(label->rank == MPI_ANY_SOURCE)) watch(self);
+  const mpnd_options options = reporting_to(self);
+  return post(label, data, &options, &self->operation);
+}
+
+static int start_receive(request* self) {
+  const int error = error_of_call(stage_for_receive(&self->data));
+  return error ? error : post_for(self, &self->label, &self->data);
+}
+
+int pml_irecv_init(void* buffer, size_t count, ompi_datatype_t* datatype, int rank, int tag,
+                   ompi_communicator_t* comm, ompi_request_t** handle) {
+  return new_persistent_request((envelope){comm, rank, tag}, payload_of(buffer, count, datatype),
+                                start_receive, handle);
+}
+
+/* Stages the payload, and makes a request that will unstage it. Null if memory is short. */
+static request* new_receive(ompi_communicator_t* comm, payload* data) {
+  if (error_of_call(stage_for_receive(data))) return NULL;
+  request* self = new_request(comm, data);
+  if (OPAL_UNLIKELY(!self)) unstage(data, 0);
+  return self;
 }
 
 /* Gives the program a new request, unless it failed to start. */
@@ -28,22 +49,12 @@ static int hand_out(request* self, int error, ompi_request_t** handle) {
   return error;
 }
 
-static int start_receive(request* self) {
-  if (self->label.rank == MPI_ANY_SOURCE) watch(self);
-  const mpnd_options options = reporting_to(self);
-  return post(&self->label, &self->data, &options, &self->operation);
-}
-
-int pml_irecv_init(void* buffer, size_t count, ompi_datatype_t* datatype, int rank, int tag,
-                   ompi_communicator_t* comm, ompi_request_t** handle) {
-  return new_persistent_request((envelope){comm, rank, tag}, payload_of(buffer, count, datatype),
-                                start_receive, handle);
-}
-
 FAST_PATH int pml_irecv(void* buffer, size_t count, ompi_datatype_t* datatype, int rank, int tag,
                         ompi_communicator_t* comm, ompi_request_t** handle) {
-  request* self = new_request((envelope){comm, rank, tag}, payload_of(buffer, count, datatype));
-  return self ? hand_out(self, start_receive(self), handle) : MPI_ERR_NO_MEM;
+  payload data = payload_of(buffer, count, datatype);
+  request* self = new_receive(comm, &data);
+  if (OPAL_UNLIKELY(!self)) return MPI_ERR_NO_MEM;
+  return hand_out(self, post_for(self, &(envelope){comm, rank, tag}, &data), handle);
 }
 
 static int wait_and_free(ompi_request_t* handle, ompi_status_public_t* status) {
@@ -63,23 +74,23 @@ FAST_PATH int pml_recv(void* buffer, size_t count, ompi_datatype_t* datatype, in
   payload data = payload_of(buffer, count, datatype);
   mpnd_request operation;
   mpnd_event event = {0};
-  int error = post(&(envelope){comm, rank, tag}, &data, NULL, &operation);
+  int error = error_of_call(stage_for_receive(&data));
+  if (!error) error = post(&(envelope){comm, rank, tag}, &data, NULL, &operation);
   if (!error) error = error_of_call(await(operation, &event));
-  unstage(&data, kept_of(&event, data.length));
-  if (status != MPI_STATUS_IGNORE) describe(&event, data.length, status);
+  unstage(&data, kept_of(&event));
+  if (status != MPI_STATUS_IGNORE) describe(&event, status);
   return error;
 }
 
 int pml_imrecv(void* buffer, size_t count, ompi_datatype_t* datatype, ompi_message_t** message,
                ompi_request_t** handle) {
-  request* self = new_request((envelope){(*message)->comm}, payload_of(buffer, count, datatype));
+  payload data = payload_of(buffer, count, datatype);
+  request* self = new_receive((*message)->comm, &data);
   if (!self) return MPI_ERR_NO_MEM;
   const mpnd_options options = reporting_to(self);
-  mpnd_status status = stage_for_receive(&self->data);
-  if (status >= 0) {
-    status = mpnd_irecv_claimed(endpoint, (uintptr_t)(*message)->req_ptr, self->data.bytes,
-                                self->data.length, &options, &self->operation);
-  }
+  const mpnd_status status =
+      mpnd_irecv_claimed(endpoint, (uintptr_t)(*message)->req_ptr, data.bytes, data.length,
+                         &options, &self->operation);
   const int error = hand_out(self, error_of_call(status), handle);
   if (error) return error;
   OBJ_RELEASE((*message)->comm);

@@ -3,17 +3,19 @@
 #include "ompi/mca/pml/base/pml_base_bsend.h"
 #include "wildcards.h"
 
-enum { EVENTS_PER_ROUND = 64 };
+enum { EVENTS_PER_ROUND = 64, REQUESTS_PER_CHUNK = 256, CACHE_LINE = 64, NO_LIMIT = -1 };
 
-static mpnd_pool requests;
+static opal_free_list_t requests;
 
 static void let_go(request* self) {
   if (OPAL_THREAD_ADD_FETCH32(&self->holders, -1) > 0) return;
   OMPI_REQUEST_FINI(&self->super);
-  if (OPAL_UNLIKELY(self->data.gaps)) OBJ_RELEASE(self->data.gaps);
-  if (OPAL_UNLIKELY(self->attached)) mca_pml_base_bsend_request_free(self->data.bytes);
-  OBJ_RELEASE(self->label.comm);
-  mpnd_pool_put(requests, self);
+  if (OPAL_UNLIKELY(self->duties)) {
+    if (self->duties & HAS_GAPS) OBJ_RELEASE(self->data.gaps);
+    if (self->duties & IS_ATTACHED) mca_pml_base_bsend_request_free(self->data.bytes);
+  }
+  OBJ_RELEASE(self->super.req_mpi_object.comm);
+  opal_free_list_return(&requests, &self->super.super);
 }
 
 FAST_PATH static int free_request(ompi_request_t** handle) {
@@ -29,31 +31,23 @@ static int cancel_request(ompi_request_t* handle, int complete) {
   return MPI_SUCCESS;
 }
 
-/* Runs once for each object of the pool, and sets what never changes. */
-static int construct_request(void* context, void* object) {
-  (void)context;
-  ompi_request_t* handle = object;
-  OBJ_CONSTRUCT(handle, ompi_request_t);
+/* Sets what never changes. */
+static void construct_request(ompi_request_t* handle) {
   handle->req_type = OMPI_REQUEST_PML;
   handle->req_start = start_persistent;
   handle->req_free = free_request;
   handle->req_cancel = cancel_request;
-  return 0;
 }
 
-mpnd_status create_request_pool(void) {
-  const mpnd_pool_attributes attributes = {.size = sizeof attributes,
-                                           .purpose = "MPI requests",
-                                           .chunk_bytes = 64 << 10,
-                                           .flags = MPND_POOL_NO_LEAK_REPORT,
-                                           .construct = construct_request};
-  return mpnd_pool_create(sizeof(request), &attributes, &requests);
+static OBJ_CLASS_INSTANCE(request, ompi_request_t, construct_request, NULL);
+
+int create_requests(void) {
+  OBJ_CONSTRUCT(&requests, opal_free_list_t);
+  return opal_free_list_init(&requests, sizeof(request), CACHE_LINE, OBJ_CLASS(request), 0, 0, 0,
+                             NO_LIMIT, REQUESTS_PER_CHUNK, NULL, 0, NULL, NULL, NULL);
 }
 
-void destroy_request_pool(void) {
-  if (requests) mpnd_pool_destroy(requests);
-  requests = NULL;
-}
+void destroy_requests(void) { OBJ_DESTRUCT(&requests); }
 
 static void activate(request* self) {
   self->super.req_complete = REQUEST_PENDING;
@@ -63,8 +57,9 @@ static void activate(request* self) {
 }
 
 static void end_operation(request* self, size_t received) {
-  unstage(&self->data, received);
-  if (self->watched) unwatch(self);
+  if (OPAL_LIKELY(!self->duties)) return;
+  if (self->duties & HAS_GAPS) unstage(&self->data, received);
+  if (self->duties & IS_WATCHED) unwatch(self);
 }
 
 /* Gives up the share of an operation that never started. */
@@ -75,19 +70,19 @@ static void deactivate(request* self) {
   let_go(self);
 }
 
-request* new_request(envelope label, payload data) {
-  void* object = NULL;
-  if (error_of_call(mpnd_pool_get(requests, &object))) return NULL;
-  request* self = object;
+request* new_request(ompi_communicator_t* comm, const payload* data) {
+  request* self = (request*)opal_free_list_get(&requests);
+  if (OPAL_UNLIKELY(!self)) return NULL;
   OMPI_REQUEST_INIT(&self->super, false);
-  self->super.req_mpi_object.comm = label.comm;
-  self->label = label;
-  self->data = data;
-  self->holders = 2;
-  self->attached = self->watched = false;
   activate(self);
-  OBJ_RETAIN(label.comm);
-  if (OPAL_UNLIKELY(data.gaps)) OBJ_RETAIN(data.gaps);
+  self->holders = 2;
+  self->duties = data->gaps ? HAS_GAPS : 0;
+  self->super.req_mpi_object.comm = comm;
+  OBJ_RETAIN(comm);
+  if (OPAL_UNLIKELY(data->gaps)) {
+    self->data = *data;
+    OBJ_RETAIN(data->gaps);
+  }
   return self;
 }
 
@@ -97,10 +92,12 @@ void abandon(request* self) {
 }
 
 int new_persistent_request(envelope label, payload data, starter start, ompi_request_t** handle) {
-  request* self = new_request(label, data);
+  request* self = new_request(label.comm, &data);
   if (!self) return MPI_ERR_NO_MEM;
   self->super.req_persistent = true;
   self->operation = MPND_NO_REQUEST;
+  self->data = data;
+  self->label = label;
   self->start = start;
   *handle = &self->super;
   deactivate(self);
@@ -131,7 +128,7 @@ void finish(request* self, size_t received) {
 static void take_event(const mpnd_event* event) {
   request* self = event->context;
   ompi_status_public_t* status = &self->super.req_status;
-  describe(event, self->data.length, status);
+  describe(event, status);
   status->MPI_ERROR = error_of_event(event);
   finish(self, event->operation == MPND_OP_RECEIVE ? status->_ucount : 0);
 }

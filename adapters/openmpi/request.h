@@ -1,4 +1,4 @@
-/* MPI's requests. They live in a millpond pool, and the queue of completions ends them. */
+/* MPI's requests, which the queue of completions ends. */
 #ifndef PML_MILLPOND_REQUEST_H
 #define PML_MILLPOND_REQUEST_H
 
@@ -11,24 +11,30 @@ typedef struct request request;
  * MPI error, after which nothing is under way. */
 typedef int (*starter)(request* self);
 
+/* What a request has to see to when it ends. Most have none of these. */
+enum duty {
+  HAS_GAPS = 1,    /* `data` is staged, and its datatype is retained. */
+  IS_ATTACHED = 2, /* `data` lies in the buffer of MPI_Buffer_attach. */
+  IS_WATCHED = 4   /* See wildcards.h. */
+};
+
 struct request {
   ompi_request_t super;
   mpnd_request operation;
-  envelope label;
-  payload data;
   int32_t holders; /* The program until it frees the request, and an operation under way. */
-  bool attached;   /* Its bytes lie in the buffer of MPI_Buffer_attach. */
-  bool watched;    /* See wildcards.h. */
-  bool forlorn;
+  int duties;
+  bool forlorn; /* It was watched, and cancelled for a death. */
+  payload data; /* Only for a duty, or for a persistent request, which alone has what follows. */
+  envelope label;
   mca_pml_base_send_mode_t mode;
   starter start;
 };
 
-mpnd_status create_request_pool(void);
-void destroy_request_pool(void);
+int create_requests(void);
+void destroy_requests(void);
 
 /* A request for one operation, which must then be started or abandoned. Null if memory is short. */
-request* new_request(envelope label, payload data);
+request* new_request(ompi_communicator_t* comm, const payload* data);
 
 /* Frees a new request whose operation could not start. */
 void abandon(request* self);

@@ -28,36 +28,38 @@ static int begin_unbuffered(const envelope* label, payload* data, mca_pml_base_s
   return error_of_call(status);
 }
 
-static int await_send(mpnd_request operation, payload* data) {
+OUT_OF_LINE static int await_send(mpnd_request operation, payload data) {
   const int error = error_of_call(await(operation, NULL));
-  unstage(data, 0);
+  unstage(&data, 0);
   progress(); /* Requests that ended meanwhile, such as the receive of a send to oneself. */
   return error;
 }
 
 /* Has the send finish the request. It cannot be taken back, so without room in the queue we wait.
  */
-static void follow(request* self, mpnd_request operation) {
+OUT_OF_LINE static void follow(request* self, mpnd_request operation) {
   self->operation = operation;
   if (mpnd_report_to(endpoint, operation, completions, self) == MPND_OK) return;
-  self->super.req_status.MPI_ERROR = await_send(operation, &self->data);
+  self->super.req_status.MPI_ERROR = error_of_call(await(operation, NULL));
   finish(self, 0);
 }
 
 /* Sends a copy in the attached buffer, under a request that nobody waits for. */
 SLOW_PATH static int send_buffered(envelope label, payload data) {
-  request* carrier = new_request(label, (payload){NULL, data.length});
+  payload copy = {NULL, data.length};
+  request* carrier = new_request(label.comm, &copy);
   if (!carrier) return MPI_ERR_NO_MEM;
   /* An allocation that fails makes progress, which may free some room. */
-  for (int attempts = data.length > 0 ? 2 : 0; attempts > 0 && !carrier->attached; --attempts) {
-    carrier->data.bytes = mca_pml_base_bsend_request_alloc_buf(data.length);
-    carrier->attached = carrier->data.bytes != NULL;
+  for (int attempt = 0; attempt < 2 && !copy.bytes && copy.length > 0; ++attempt) {
+    copy.bytes = mca_pml_base_bsend_request_alloc_buf(copy.length);
   }
+  carrier->data = copy;
+  carrier->duties = copy.bytes ? IS_ATTACHED : 0;
   int error = MPI_ERR_BUFFER;
   mpnd_request operation = MPND_NO_REQUEST;
-  if (carrier->attached || data.length == 0) {
-    pack(&data, carrier->data.bytes);
-    error = begin_unbuffered(&label, &carrier->data, MCA_PML_BASE_SEND_STANDARD, &operation);
+  if (copy.bytes || copy.length == 0) {
+    pack(&data, copy.bytes);
+    error = begin_unbuffered(&label, &copy, MCA_PML_BASE_SEND_STANDARD, &operation);
   }
   if (operation == MPND_NO_REQUEST) {
     abandon(carrier);
@@ -81,7 +83,7 @@ FAST_PATH int pml_send(const void* buffer, size_t count, ompi_datatype_t* dataty
   payload data = payload_of(buffer, count, datatype);
   mpnd_request operation;
   const int error = begin_send(&(envelope){comm, rank, tag}, &data, mode, &operation);
-  return operation == MPND_NO_REQUEST ? error : await_send(operation, &data);
+  return operation == MPND_NO_REQUEST ? error : await_send(operation, data);
 }
 
 FAST_PATH int pml_isend(const void* buffer, size_t count, ompi_datatype_t* datatype, int rank,
@@ -93,8 +95,8 @@ FAST_PATH int pml_isend(const void* buffer, size_t count, ompi_datatype_t* datat
   const int error = begin_send(&label, &data, mode, &operation);
   *handle = &ompi_request_empty; /* Open MPI's request that is always complete. */
   if (OPAL_LIKELY(operation == MPND_NO_REQUEST)) return error;
-  request* self = new_request(label, data);
-  if (!self) return await_send(operation, &data);
+  request* self = new_request(comm, &data);
+  if (!self) return await_send(operation, data);
   *handle = &self->super;
   follow(self, operation);
   return MPI_SUCCESS;

@@ -17,9 +17,9 @@ static bool has_died(const ompi_proc_t* process) {
          info.status < 0;
 }
 
-int check_wildcard(const envelope* label) {
-  if (!any_peer_lost || label->rank != MPI_ANY_SOURCE) return MPI_SUCCESS;
-  ompi_group_t* group = label->comm->c_remote_group;
+int check_for_deaths(const ompi_communicator_t* comm) {
+  if (!any_peer_lost) return MPI_SUCCESS;
+  ompi_group_t* group = comm->c_remote_group;
   for (int rank = 0; rank < group->grp_proc_count; ++rank) {
     if (has_died(ompi_group_peer_lookup_existing(group, rank))) {
       return report(MPND_ERR_PEER_LOST,
@@ -39,8 +39,8 @@ static int look_for_deaths(void) {
   OPAL_THREAD_LOCK(&watched_lock);
   request* each;
   OPAL_LIST_FOREACH(each, &watched, request) {
-    if (check_wildcard(&each->label))
-      each->forlorn |= mpnd_cancel(endpoint, each->operation) == MPND_OK;
+    if (check_for_deaths(each->super.req_mpi_object.comm) == MPI_SUCCESS) continue;
+    each->forlorn |= mpnd_cancel(endpoint, each->operation) == MPND_OK;
   }
   OPAL_THREAD_UNLOCK(&watched_lock);
   return 0;
@@ -54,20 +54,20 @@ void start_watching(void) {
 
 void stop_watching(void) { opal_progress_unregister(look_for_deaths); }
 
-__attribute__((noinline)) void watch(request* self) {
+OUT_OF_LINE void watch(request* self) {
   self->operation = MPND_NO_REQUEST;
-  self->watched = true;
+  self->duties |= IS_WATCHED;
   self->forlorn = false;
   OPAL_THREAD_LOCK(&watched_lock);
   opal_list_append(&watched, (opal_list_item_t*)self);
   OPAL_THREAD_UNLOCK(&watched_lock);
 }
 
-__attribute__((noinline)) void unwatch(request* self) {
+OUT_OF_LINE void unwatch(request* self) {
   OPAL_THREAD_LOCK(&watched_lock);
   opal_list_remove_item(&watched, (opal_list_item_t*)self);
   OPAL_THREAD_UNLOCK(&watched_lock);
-  self->watched = false;
+  self->duties &= ~IS_WATCHED;
   if (!self->forlorn) return;
   self->super.req_status._cancelled = false;
   self->super.req_status.MPI_ERROR = MPI_ERR_OTHER;

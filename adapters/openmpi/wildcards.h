@@ -8,8 +8,8 @@
 void start_watching(void);
 void stop_watching(void);
 
-/* An MPI error if the envelope names no source, and its communicator has lost a process. */
-int check_wildcard(const envelope* label);
+/* An MPI error if the communicator has lost a process. */
+int check_for_deaths(const ompi_communicator_t* comm);
 
 /* Keeps track of a receive from any source, from before it is posted. */
 void watch(request* self);

@@ -9,15 +9,18 @@ add_executable(test_mpi check.c collectives.c communicators.c datatypes.c main.c
   one_sided.c requests.c sends.c threads.c)
 target_link_libraries(test_mpi PRIVATE PkgConfig::openmpi Threads::Threads)
 
-# millpond_mpi_test(NAME RANKS n [OPTIONS for mpirun...] [ENVIRONMENT NAME=value...]
+# millpond_mpi_test(NAME [TWO_HOSTS] RANKS n [OPTIONS for mpirun...] [ENVIRONMENT NAME=value...]
 #   [EXPECT pattern, in place of a successful exit] RUN command...)
 function(millpond_mpi_test name)
-  cmake_parse_arguments(arg "" "RANKS;EXPECT" "OPTIONS;ENVIRONMENT;RUN" ${ARGN})
-  add_test(NAME Mpi.${name} COMMAND ${MILLPOND_MPIRUN} -n ${arg_RANKS} --allow-run-as-root
-    --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo
-    ${arg_OPTIONS} ${arg_RUN})
+  cmake_parse_arguments(arg TWO_HOSTS "RANKS;EXPECT" "OPTIONS;ENVIRONMENT;RUN" ${ARGN})
+  set(launch ${MILLPOND_MPIRUN} --mca oob_tcp_if_include lo)
+  if(arg_TWO_HOSTS)
+    set(launch ${PROJECT_SOURCE_DIR}/tests/support/two_hosts ${MILLPOND_MPIRUN} -H host0,host1)
+  endif()
+  add_test(NAME Mpi.${name} COMMAND ${launch} -n ${arg_RANKS} --allow-run-as-root
+    --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 ${arg_OPTIONS} ${arg_RUN})
   # Open MPI leaks, and unloads the components that would tell its leaks from ours.
-  set_tests_properties(Mpi.${name} PROPERTIES TIMEOUT 120 LABELS mpi PROCESSORS 2
+  set_tests_properties(Mpi.${name} PROPERTIES TIMEOUT 120 LABELS mpi PROCESSORS 2 SKIP_RETURN_CODE 77
     ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;${arg_ENVIRONMENT}")
   if(arg_EXPECT)
     set_tests_properties(Mpi.${name} PROPERTIES PASS_REGULAR_EXPRESSION ${arg_EXPECT})
@@ -42,6 +45,10 @@ if(TARGET millpond_pml)
   millpond_mpi_test(Pml RANKS 4 OPTIONS ${pml_options} RUN ${test_mpi})
   # Windows on top of messages refuse threads.
   millpond_mpi_test(PmlThreads RANKS 2 OPTIONS ${pml_options} RUN ${test_mpi} --threads ^rma)
+
+  if(TARGET millpond_ofi)
+    millpond_mpi_test(PmlOnTwoHosts TWO_HOSTS RANKS 4 OPTIONS ${pml_options} RUN ${test_mpi})
+  endif()
 
   millpond_mpi_test(PmlCarriesTheTraffic RANKS 2 OPTIONS ${pml_options} ENVIRONMENT MPND_STATS=1
     EXPECT "messages_sent[ =:]+2[0-9][0-9][0-9][0-9]" RUN ${test_mpi} request.flood)
