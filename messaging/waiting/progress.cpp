@@ -43,7 +43,9 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
   return endpoint.shm->service() || lost ? 1 : 0;
 }
 
-[[gnu::noinline]] int poll_network(Endpoint& endpoint) {
+[[gnu::noinline]] int poll_network(Endpoint& endpoint, bool spinning) {
+  // Polling a device may be a system call, which would hold up local peers.
+  if (spinning && endpoint.network->is_quiet() && endpoint.rounds_to_tick != 1) return 0;
   if (endpoint.network->service_due()) want_tick(endpoint);
   Inbox inbox(endpoint);
   return endpoint.network->poll(inbox);
@@ -58,7 +60,7 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
 
 void carry_on(Endpoint& endpoint) noexcept {
   int work = endpoint.shm->poll_past_failures(Inbox(endpoint));
-  if (endpoint.network) guarded([&] { work += poll_network(endpoint); });
+  if (endpoint.network) guarded([&] { work += poll_network(endpoint, false); });
   guarded([&] { work += tick(endpoint); });
   endpoint.work += static_cast<uint64_t>(work + do_chores(endpoint));
 }

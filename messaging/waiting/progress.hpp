@@ -14,7 +14,7 @@ inline void want_tick(Endpoint& endpoint) noexcept {
   endpoint.rounds_to_tick = 1;
 }
 
-int poll_network(Endpoint& endpoint);
+int poll_network(Endpoint& endpoint, bool spinning);
 
 [[gnu::always_inline]] inline bool has_chores(const Endpoint& endpoint) noexcept {
   return endpoint.taken.any_returned() || !endpoint.throttled.empty() || !endpoint.busy.empty() ||
@@ -32,7 +32,7 @@ int do_chores(Endpoint& endpoint) noexcept;
   int work = 0;
   try {
     work = endpoint.shm->poll(Inbox(endpoint));
-    if (endpoint.network) work += poll_network(endpoint);
+    if (endpoint.network) work += poll_network(endpoint, spinning);
   } catch (...) {
     carry_on(endpoint);
     throw;

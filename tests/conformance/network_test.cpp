@@ -22,6 +22,13 @@ sockaddr_in lifeline_of_peer(const Rank& rank, mpnd_peer peer) {
   return reinterpret_cast<const sockaddr_in&>(where);
 }
 
+Descriptor call_own_lifeline(const Rank& rank) {
+  const sockaddr_in own = lifeline_of_peer(rank, rank.number());
+  Descriptor line(socket(AF_INET, SOCK_STREAM, 0), "socket");
+  equal(connect(line.get(), reinterpret_cast<const sockaddr*>(&own), sizeof own), 0);
+  return line;
+}
+
 void lost_because(const Rank& rank, mpnd_peer peer, const char* cause) {
   const mpnd_peer_info info = rank.query(peer);
   equal(info.status, MPND_ERR_PEER_LOST);
@@ -136,10 +143,8 @@ TEST(Network, PollingMakesNoSystemCallPerRoundUntilThereIsAPeerOnIt) {
 TEST(Network, CallersThatStallOrTalkNonsenseAreRefusedAndTheJobGoesOn) {
   REQUIRE_NETWORK();
   run({2}, [](Rank& rank) {
-    const sockaddr_in own = lifeline_of_peer(rank, rank.number());
     const auto call = [&](const net::Words& words, size_t size) {
-      Descriptor line(socket(AF_INET, SOCK_STREAM, 0), "socket");
-      equal(connect(line.get(), reinterpret_cast<const sockaddr*>(&own), sizeof own), 0);
+      Descriptor line = call_own_lifeline(rank);
       equal(send(line.get(), &words, size, 0), size);
       return line;
     };
@@ -164,6 +169,24 @@ TEST(Network, CallersThatStallOrTalkNonsenseAreRefusedAndTheJobGoesOn) {
     equal(rank.statistic("peers_connected"), 0);
     rank.meet();
     trade_every_kind(rank, rank.other());
+  });
+}
+
+TEST(Network, PeerThatIsSlowToGreetGetsThroughACrowdOfSilentCallers) {
+  REQUIRE_NETWORK();
+  run({2}, [](Rank& rank) {
+    const auto payload = Payload::of(1, 8);
+    mpnd_request sending = MPND_NO_REQUEST;
+    if (rank.number() == 1) sending = rank.isend(0, 1, payload);
+    rank.barrier();
+    std::vector<Descriptor> crowd;
+    const size_t before = open_descriptors();
+    while (rank.number() == 0 && crowd.size() < 300) crowd.push_back(call_own_lifeline(rank));
+    if (rank.number() == 0) rank.linger(50);
+    at_most(open_descriptors() - before - crowd.size(), 256);
+    rank.barrier();
+    rank.wait(sending);
+    if (rank.number() == 0) rank.wait(rank.irecv(MPND_ANY_PEER, 1, payload));
   });
 }
 

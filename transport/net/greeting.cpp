@@ -12,10 +12,12 @@
 namespace mpnd::net {
 namespace {
 
-/// Past this many callers that have said nothing, the oldest is dropped.
-constexpr size_t kMostSilentCallers = 1024;
+/// Past this many callers that have said nothing, the oldest is dropped. If it was only busy, it
+/// calls again.
+constexpr size_t kMostSilentCallers = 256;
+constexpr unsigned kMostCalls = 8;
 
-/// In an event, beside the tokens of links, which are odd.
+/// In an event, beside the tokens of links, which are odd, and the numbers of callers.
 constexpr uint64_t kListener = 0;
 
 const char* meaning_of_refusal(mpnd_status status) {
@@ -25,7 +27,7 @@ const char* meaning_of_refusal(mpnd_status status) {
     case MPND_ERR_VERSION:
       return "it speaks another version of the protocol; use one millpond";
     default:
-      return "it closed its endpoint or died, and another has its port";
+      return "it has given up on us, or has gone and another has its port";
   }
 }
 
@@ -59,12 +61,19 @@ void Network::listen(Address& address) {
 
 std::unique_ptr<Link> Network::connect(const Address& address) {
   auto link = std::make_unique<NetLink>(*this, address);
-  const sockaddr_storage where = lifeline_of(address);
-  Lifeline& line = link->lines_.emplace_back(where.ss_family, timeout_);
-  line.call(where);
-  watch(line.descriptor(), EPOLLOUT, link->token_);
-  service_due_ = true;
+  call(*link);
   return link;
+}
+
+/// Replaces any call that went before.
+void Network::call(NetLink& link) {
+  const sockaddr_storage where = lifeline_of(link.peer_);
+  Lifeline line(where.ss_family, timeout_);
+  line.call(where);
+  watch(line.descriptor(), EPOLLOUT, link.token_);
+  link.lines_.push_front(std::move(line));
+  if (link.calls_++ > 0) link.lines_.erase(std::next(link.lines_.begin()));
+  service_due_ = true;
 }
 
 void Network::greet(NetLink& link, Lifeline& line) {
@@ -80,19 +89,25 @@ void Network::hear_sockets() {
   service_due_ |= count == static_cast<int>(events.size());
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const uint64_t source = event.data.u64;
-    if (source == kListener) hear_callers();
+    if (source == kListener) accept_callers();
+    if (const auto found = callers_.find(source); found != callers_.end()) {
+      if (hear_caller(found->second)) callers_.erase(found);
+    }
     if (const auto found = by_token_.find(source); found != by_token_.end()) {
       hear(*found->second, (event.events & EPOLLIN) == 0 || (event.events & EPOLLOUT) != 0);
     }
   }
 }
 
-void Network::hear_callers() {
-  callers_.remove_if([&](Lifeline& line) { return hear_caller(line); });
+void Network::accept_callers() {
   while (std::optional<Lifeline> line = listener_.accept()) {
-    watch(callers_.emplace_back(std::move(*line)).descriptor(), EPOLLIN, kListener);
-    if (hear_caller(callers_.back())) callers_.pop_back();
-    if (callers_.size() > kMostSilentCallers) callers_.pop_front();
+    const uint64_t source = last_caller_ += 2;
+    watch(line->descriptor(), EPOLLIN, source);
+    if (hear_caller(callers_.emplace(source, std::move(*line)).first->second))
+      callers_.erase(source);
+    if (callers_.size() <= kMostSilentCallers) continue;
+    unwatch(callers_.begin()->second);
+    callers_.erase(callers_.begin());
   }
 }
 
@@ -125,6 +140,7 @@ bool Network::hear_caller(Lifeline& line) {
   NetLink* link = found != by_name_.end() ? found->second : nullptr;
   if (link == nullptr || link->peer_.identity != address.identity || link->ending_ ||
       !link->channel_ || link->lines_.size() > 1) {
+    line.say({{.kind = Notice::kRefusal, .status = MPND_ERR_PEER_LOST}});
     unwatch(line);
     return true;
   }
@@ -138,9 +154,16 @@ void Network::hear(NetLink& link, bool connected) {
   for (Lifeline& line : link.lines_) {
     if (line.calling && connected && link.channel_) greet(link, line);
     if (line.calling) continue;
-    for (; const Words* words = line.hear(); line.skip()) heed(link, *words);
+    for (; const Words* words = line.hear(); line.skip()) {
+      heed(link, *words);
+      line.greeted = true;
+    }
     if (line.error() == 0) continue;
     unwatch(line);
+    const bool unanswered = link.calls_ > 0 && &line == &link.lines_.front() && !line.greeted;
+    if (unanswered && line.error() == ECONNRESET && link.calls_ < kMostCalls && !link.ending_) {
+      return call(link);
+    }
     link.end({MPND_ERR_PEER_LOST, meaning_of_end(line.error(), link.peer_), true});
   }
 }
@@ -150,7 +173,7 @@ void Network::heed(NetLink& link, const Words& words) {
   if (notice.kind == Notice::kRefusal) {
     const bool named = notice.status == MPND_ERR_ACCESS || notice.status == MPND_ERR_VERSION;
     const auto status = named ? static_cast<mpnd_status>(notice.status) : MPND_ERR_PEER_LOST;
-    return link.abort(status, meaning_of_refusal(status));
+    return link.end({status, meaning_of_refusal(status), link.peer_token_ != 0});
   }
   if (notice.kind != Notice::kHello) return link.heed(notice);
   if (verdict_on(words) != MPND_OK ||

@@ -64,6 +64,7 @@ class Lifeline {
   [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
 
   bool calling = false;  ///< call() has not finished.
+  bool greeted = false;  ///< The other end has spoken.
 
  private:
   explicit Lifeline(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}

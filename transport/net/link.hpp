@@ -83,6 +83,7 @@ class NetLink final : public Link {
   void end(Ending ending);
   void age(uint64_t elapsed) noexcept;
   [[nodiscard]] bool is_owed_something() const noexcept;
+  [[nodiscard]] bool is_held_up() const noexcept;
   [[nodiscard]] bool is_over() const noexcept;
 
   Network& network_;
@@ -91,6 +92,7 @@ class NetLink final : public Link {
   uint64_t peer_token_ = 0;  ///< 0 until the peer has greeted us.
   std::unique_ptr<Channel> channel_;
   std::list<Lifeline> lines_;  ///< Two if both ends called at once.
+  unsigned calls_ = 0;         ///< That we have made. The last is the first of `lines_`.
   bool busy_ = false;          ///< It is in the network's list.
 
   std::optional<uint32_t> entry_;    ///< Of the packet being filled...

@@ -31,12 +31,17 @@ void NetLink::say(Notice notice) noexcept {
   }
 }
 
+/// By our owner, or perhaps by another link whose packets fill the receives.
+bool NetLink::is_held_up() const noexcept {
+  return has_frame() || std::ranges::any_of(network_.by_token_, [&](const auto& entry) {
+           return entry.second != this && entry.second->arrived_ != nullptr;
+         });
+}
+
 void NetLink::heed(const Notice& notice) {
   switch (notice.kind) {
     case Notice::kProbe:
-      return say({.kind = Notice::kReport,
-                  .status = std::ranges::any_of(network_.busy_, &NetLink::has_frame),
-                  .position = delivered_});
+      return say({.kind = Notice::kReport, .status = is_held_up(), .position = delivered_});
     case Notice::kReport:
       acknowledge(notice.position);
       if (!std::exchange(probing_, false)) return;

@@ -1,6 +1,7 @@
 // An endpoint's links to peers on other hosts, over whichever device a plug-in provides.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "runtime/buffers/registration.hpp"
@@ -43,7 +44,13 @@ class Network final : Completions {
         link.advance(*frame);
       }
     }
+    if (work > 0 || !busy_.empty()) busy_round_ = round_;
     return work;
+  }
+
+  /// Nothing has come or gone for a while, so a caller that spins need not poll in every round.
+  [[nodiscard]] bool is_quiet() const noexcept {
+    return round_ - busy_round_ > 1024 && busy_.empty() && !stirred_ && !service_due_;
   }
 
   /// The slow work: greets new peers and reports lost ones. Call it every few milliseconds, and
@@ -112,9 +119,10 @@ class Network final : Completions {
   void watch(int descriptor, uint32_t events, uint64_t source);
   void unwatch(const Lifeline& line) noexcept;
   void listen(Address& address);
+  void call(NetLink& link);
   void greet(NetLink& link, Lifeline& line);
   void hear_sockets();
-  void hear_callers();
+  void accept_callers();
   bool hear_caller(Lifeline& line);
   void hear(NetLink& link, bool connected);
   void heed(NetLink& link, const Words& words);
@@ -143,6 +151,7 @@ class Network final : Completions {
   std::unordered_map<uint64_t, NetLink*> by_name_;
   std::vector<NetLink*> busy_;  ///< With something to send, to deliver or to transfer.
   uint64_t round_ = 1;
+  uint64_t busy_round_ = 0;
   uint64_t time_ = 0;
   bool delivering_ = false;
   bool stirred_ = false;  ///< Something has happened that no poll has told of.
@@ -151,7 +160,8 @@ class Network final : Completions {
 
   Descriptor epoll_;
   Lifeline listener_;
-  std::list<Lifeline> callers_;  ///< Accepted, but yet to say who they are.
+  std::map<uint64_t, Lifeline> callers_;  ///< Accepted, but yet to say who they are.
+  uint64_t last_caller_ = 0;
 };
 
 }  // namespace mpnd::net
