@@ -216,11 +216,13 @@ void Endpoint::enable() {
   if (enabled_) return;
   if (!addresses) refuse(FI_ENOAV, "bind an address vector before fi_enable");
   const std::scoped_lock lock(domain->mutex);
+  for (const auto& [key, region] : domain->regions) check_one_counter(region->writes, *this);
   listen_for_writes(*this);
   for_each_waitable([&](Waitable& waitable) { waitable.watch(handle()); });
-  for (const auto& [key, region] : domain->regions) region->expose(*this);
+  // Listed first, so that a region that closes finds it even if one of these fails.
   domain->endpoints.push_back(this);
   enabled_ = true;
+  for (const auto& [key, region] : domain->regions) region->expose(*this);
 }
 
 mpnd_peer Endpoint::meet(fi_addr_t address) {

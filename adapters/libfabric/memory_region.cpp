@@ -63,6 +63,12 @@ constinit fi_ops_mr registration_ops{.size = sizeof(fi_ops_mr),
                                      .regv = entry<mr_regv>,
                                      .regattr = entry<mr_regattr>};
 
+void check_one_counter(const Use<Counter>& writes, const Endpoint& endpoint) {
+  if (writes && endpoint.remote_writes && &*writes != &*endpoint.remote_writes) {
+    refuse(FI_ENOSYS, "remote writes are counted by the region or by the endpoint, not by both");
+  }
+}
+
 MemoryRegion::MemoryRegion(Domain& owner, const fi_mr_attr& attributes)
     : Object(FI_CLASS_MR, mr_fid_ops, attributes.context),
       domain(owner),
@@ -91,9 +97,6 @@ MemoryRegion::MemoryRegion(Domain& owner, const fi_mr_attr& attributes)
 }
 
 void MemoryRegion::expose(Endpoint& endpoint) {
-  if (writes && endpoint.remote_writes && &*writes != &*endpoint.remote_writes) {
-    refuse(FI_ENOSYS, "remote writes are counted by the region or by the endpoint, not by both");
-  }
   if (writes) writes->watch(endpoint.handle());
   const mpnd_expose_attr attributes{.size = sizeof attributes,
                                     .flags = rights_ | MPND_CHOSEN_KEY,
@@ -123,8 +126,10 @@ void MemoryRegion::count_writes(Counter& counter) {
   if (writes) refuse(FI_EINVAL, "the region has a counter already");
   if (&*counter.domain != &*domain) refuse(FI_EDOMAIN, "the counter is of another domain");
   if (rights_ == 0) refuse(FI_EINVAL, "no peer may write to the region");
+  Use bound(counter);
+  for (const Endpoint* endpoint : domain->endpoints) check_one_counter(bound, *endpoint);
   withdraw();
-  writes = Use(counter);
+  writes = std::move(bound);
   domain->regions.emplace(key, this);
   for (Endpoint* endpoint : domain->endpoints) expose(*endpoint);
 }

@@ -23,6 +23,9 @@ class MemoryRegion final : public Object<fid_mr> {
                                                                               mpnd_region_release};
 };
 
+/// Refuses a region's counter of `writes` if the endpoint has another.
+void check_one_counter(const Use<Counter>& writes, const Endpoint& endpoint);
+
 extern fi_ops_mr registration_ops;
 
 }  // namespace mpnd::provider

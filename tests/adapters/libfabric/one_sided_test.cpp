@@ -18,7 +18,7 @@ TEST(ProviderOneSided, WritesAndReadsGatherAndScatterAndAreCountedAtBothEnds) {
     const std::array<iovec, 2> parts{{{first.data(), half}, {second.data(), half}}};
     ok(fi_writev(pair.a, parts.data(), nullptr, 2, pair.b.address, 1, kKey, context_of(1)));
     EXPECT_EQ(pair.next(pair.a).flags, FI_RMA | FI_WRITE);
-    EXPECT_TRUE(target == '.' + first + second + '.');
+    EXPECT_TRUE(target == std::string(".").append(first).append(second).append("."));
     ok(fi_readv(pair.a, parts.data(), nullptr, 2, pair.b.address, 0, kKey, context_of(2)));
     EXPECT_EQ(pair.next(pair.a).flags, FI_RMA | FI_READ);
     EXPECT_TRUE(first + second == target.substr(0, 2 * half));
@@ -67,6 +67,7 @@ TEST(ProviderOneSided, AccessOutsideARegionsBoundsRightsOrLifeFails) {
   auto region = pair.expose(target.data(), target.size(), kKey, FI_REMOTE_READ);
   fid_mr* twin = nullptr;
   EXPECT_EQ(fi_mr_reg(&*pair.domain, "", 1, FI_REMOTE_READ, 0, kKey, 0, &twin, {}), -FI_ENOKEY);
+  EXPECT_EQ(fi_mr_bind(&*region, &pair.a.local->fid, FI_REMOTE_WRITE), -FI_ENOSYS);
   std::string text(4, 0);
   const auto read_at = [&](uint64_t offset) {
     ok(fi_read(pair.a, text.data(), 4, nullptr, pair.b.address, offset, kKey, nullptr));
