@@ -63,6 +63,17 @@ void ShmTransport::greet(ShmLink& link) {
     link.greeted_ = true;
     std::erase(shy_, &link);
     service_due_ |= link.peer_ == identity_;
+    close_spare(link);
+  }
+}
+
+/// What holds one Hello back mostly holds all, so this stops at the first, which then goes last.
+void ShmTransport::greet_shy() {
+  while (!shy_.empty()) {
+    std::ranges::rotate(shy_, shy_.begin() + 1);
+    ShmLink& link = *shy_.back();
+    greet(link);
+    if (!link.greeted_ && !link.ending_) return;
   }
 }
 

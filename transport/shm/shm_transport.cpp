@@ -84,7 +84,7 @@ void ShmTransport::end(ShmLink& link, ShmLink::Ending ending) {
 
 bool ShmTransport::service() {
   service_due_ = false;
-  for (ShmLink* link : std::vector(shy_)) greet(*link);
+  greet_shy();
   hear_sockets();
   park_idle();
   unpark_stirred();

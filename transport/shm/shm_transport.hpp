@@ -75,6 +75,7 @@ class ShmTransport {
   void watch(const Socket& socket, ShmLink* link);
   void unwatch(const Socket& socket) noexcept;
   void greet(ShmLink& link);
+  void greet_shy();
   void hear_sockets();
   void hear_callers();
   bool hear_caller(Socket& socket);
