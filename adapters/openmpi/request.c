@@ -133,7 +133,7 @@ static void take_event(const mpnd_event* event) {
   finish(self, event->operation == MPND_OP_RECEIVE ? status->_ucount : 0);
 }
 
-FAST_PATH int progress(void) {
+FAST_PATH OUT_OF_LINE int progress(void) {
   mpnd_event events[EVENTS_PER_ROUND];
   size_t count = 0;
   const mpnd_status status =

@@ -3,8 +3,7 @@
 #include "ompi/mca/pml/base/pml_base_bsend.h"
 #include "request.h"
 
-/* Sets `operation`, to MPND_NO_REQUEST unless the send is under way. Only then is it still staged.
- */
+/* Unless the send is under way, `operation` is MPND_NO_REQUEST and the payload is not staged. */
 static int begin_unbuffered(const envelope* label, payload* data, mca_pml_base_send_mode_t mode,
                             mpnd_request* operation) {
   *operation = MPND_NO_REQUEST;
@@ -23,8 +22,7 @@ static int begin_unbuffered(const envelope* label, payload* data, mca_pml_base_s
   } while (should_retry(status));
   if (status != MPND_PENDING) unstage(data, 0);
   /* Programs have come to expect that a send to oneself completes its receive at once. */
-  if (OPAL_UNLIKELY(label->rank == ompi_comm_rank(label->comm)) && status == MPND_OK)
-    opal_progress();
+  if (OPAL_UNLIKELY(label->rank == ompi_comm_rank(label->comm)) && status == MPND_OK) progress();
   return error_of_call(status);
 }
 
@@ -35,8 +33,7 @@ OUT_OF_LINE static int await_send(mpnd_request operation, payload data) {
   return error;
 }
 
-/* Has the send finish the request. It cannot be taken back, so without room in the queue we wait.
- */
+/* Has the send finish the request. It cannot be undone, so if the queue is full we wait. */
 OUT_OF_LINE static void follow(request* self, mpnd_request operation) {
   self->operation = operation;
   if (mpnd_report_to(endpoint, operation, completions, self) == MPND_OK) return;
@@ -72,8 +69,9 @@ SLOW_PATH static int send_buffered(envelope label, payload data) {
 /* As begin_unbuffered, in any mode. A ready send is a standard one. */
 static int begin_send(const envelope* label, payload* data, mca_pml_base_send_mode_t mode,
                       mpnd_request* operation) {
-  if (OPAL_LIKELY(mode != MCA_PML_BASE_SEND_BUFFERED))
+  if (OPAL_LIKELY(mode != MCA_PML_BASE_SEND_BUFFERED)) {
     return begin_unbuffered(label, data, mode, operation);
+  }
   *operation = MPND_NO_REQUEST;
   return send_buffered(*label, *data);
 }
