@@ -148,7 +148,7 @@ using namespace mpnd;
 mpnd_status mpnd_recv(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
                       void* buffer, size_t capacity, mpnd_event* event) {
   Endpoint* self = unshared(endpoint);
-  if (self != nullptr && is_memory(buffer, capacity) &&
+  if (self != nullptr && capacity <= MPND_INJECT_MAX && is_memory(buffer, capacity) &&
       receive_directly(*self, Pattern::of(peer, tag, ignore), buffer, capacity, event)) {
     return MPND_OK;
   }

@@ -137,6 +137,11 @@ class RingReader {
     return word.is_at(tail_) ? &cell : nullptr;
   }
 
+  void prefetch() const noexcept {
+    constexpr uint32_t kLines = 12;
+    for (uint32_t line = 1; line <= kLines; ++line) __builtin_prefetch(&ring_.at(tail_ + 2 * line));
+  }
+
   /// Steps past a frame.
   void advance(FrameWord word) noexcept { tail_ += word.cells(); }
   void catch_up(const RingReader& copy) noexcept { tail_ = copy.tail_; }

@@ -40,7 +40,7 @@ class ShmLink final : public Link {
   [[gnu::always_inline]] int drain(Sink sink) {
     FrameWord word{};
     if (reader_.peek(word) != nullptr) return drain_some(sink);
-    kept_up_ = true;
+    behind_ = 0;
     return 0;
   }
 
@@ -101,7 +101,10 @@ class ShmLink final : public Link {
   struct Run {
     [[gnu::always_inline]] bool peek(Frame& frame) noexcept {
       const Cell* cell = left > 0 ? reader.peek(word) : nullptr;
-      if (cell == nullptr) return false;
+      if (cell == nullptr) {
+        ran_dry = left > 0;
+        return false;
+      }
       frame = {word.kind(), {cell->frame(), word.size()}};
       return word.size() <= kFrameAlways;
     }
@@ -112,6 +115,7 @@ class ShmLink final : public Link {
 
     RingReader reader;
     int left;
+    bool ran_dry = false;
     FrameWord word{};  ///< Of the frame last seen.
   };
 
@@ -119,12 +123,17 @@ class ShmLink final : public Link {
   [[gnu::noinline]] int drain_some(Sink sink) {
     // Looking at the cell after a frame takes its line from the writer, which would hold up our
     // answer by a whole hop. So a reader that has been keeping up takes just one frame.
-    const int most = std::exchange(kept_up_, false) ? 1 : kBatch;
+    const int most = behind_ == 0 ? 1 : kBatch;
+    // One that is well behind a stream can have all of its misses at once. Any nearer, it would
+    // take lines that are being written.
+    if (behind_ > kBatch) reader_.prefetch();
     Run run{reader_, most};
     sink.deliver_run(context, run);
     reader_.catch_up(run.reader);
     if (reader_.owes_count()) publish();
-    return run.left < most ? most - run.left : drain_singly(sink, most);
+    const int count = most - run.left;
+    behind_ = run.ran_dry ? 1 : std::min(behind_ + std::max(count, 1), 2 * kBatch);
+    return count > 0 ? count : drain_singly(sink, most);
   }
 
   template <class Sink>
@@ -158,7 +167,7 @@ class ShmLink final : public Link {
   RingState& state_;
   RingWriter writer_;
   RingReader reader_;
-  bool kept_up_ = false;
+  int behind_ = 1;  ///< About how many frames have come since the ring was last seen empty.
   bool greeted_ = false;  ///< Our Hello has left, so the peer will find what we write.
   bool blocked_ = false;  ///< The last reserve() found no room.
   std::optional<uint32_t> staged_entry_;  ///< Of the frame reserved.
