@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <ctime>
 #include <source_location>
 #include <string_view>
 
@@ -44,6 +45,12 @@ inline const char* transport() { return variable_or("MPND_TRANSPORTS", "shm"); }
 
 inline bool shares_memory() { return std::string_view(transport()) == "shm"; }
 
+/// A child gets its parent's device from libfabric's verbs provider, and the kernel refuses it
+/// that.
+inline bool survives_fork() {
+  return variable_or("MPND_PROVIDER", "") != std::string_view("verbs");
+}
+
 #define REQUIRE_SHARED_MEMORY() \
   if (!shares_memory()) GTEST_SKIP() << "only shared memory promises this"
 
@@ -70,6 +77,13 @@ inline void equal(uint64_t value, uint64_t expected, Where where = Where::curren
 inline void at_most(uint64_t value, uint64_t bound, Where where = Where::current()) {
   if (value <= bound) return;
   holds(false, std::to_string(value) + " is over " + std::to_string(bound), where);
+}
+
+/// The process has used at most this much CPU time since `start`. The VM's times mean nothing.
+inline void used_at_most(std::clock_t start, uint64_t milliseconds,
+                         Where where = Where::current()) {
+  if (std::getenv("MILLPOND_LAB") != nullptr) return;
+  at_most((std::clock() - start) * 1000 / CLOCKS_PER_SEC, milliseconds, where);
 }
 
 /// The status is `expected`, and the last error mentions `cause`.

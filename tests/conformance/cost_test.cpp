@@ -182,7 +182,7 @@ TEST(Footprint, EightRanksOnOneCpuGiveWayToEachOther) {
       if (rank.number() != 0) rank.send((rank.number() + 1) % 8, 1, lap);
     }
     // A waiter that only spun would burn a whole time slice, a millisecond or more, each lap.
-    at_most((std::clock() - start) * 1000 / CLOCKS_PER_SEC, laps / 2 + (kSanitized ? 200 : 30));
+    used_at_most(start, laps / 2 + (kSanitized ? 200 : 30));
   });
 }
 

@@ -26,6 +26,7 @@ TEST(Fork, ChildCannotUseOrHarmItsParentsEndpoint) {
 }
 
 TEST(Fork, ChildOpensItsOwnEndpointAndCallsItsParent) {
+  if (!survives_fork()) GTEST_SKIP() << "this provider does not work in a forked child";
   run({1}, [](Rank& rank) {
     trade_every_kind(rank, 0);
     const auto call = [&] {

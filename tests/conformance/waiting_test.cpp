@@ -20,7 +20,7 @@ TEST(Waiting, IdleWaiterSleepsOnceAndIsWokenByAMessage) {
     rank.receive(1, 1);
     holds(rank.statistic("sleeps") > sleeps, "never slept");
     at_most(rank.statistic("sleeps") - sleeps, 12);
-    at_most(std::clock() - used, CLOCKS_PER_SEC / 30);
+    used_at_most(used, 33);
   });
 }
 
@@ -34,7 +34,7 @@ TEST(Waiting, ForACounterOrAQueueSleepsToo) {
     const std::clock_t used = std::clock();
     is(mpnd_wait_counter(rank, &counter, 1, 100 * kMillisecond), MPND_ERR_TIMEOUT);
     is(mpnd_wait_queue(rank, queue, 100 * kMillisecond, 1, &event, &count), MPND_ERR_TIMEOUT);
-    at_most(std::clock() - used, CLOCKS_PER_SEC / 50);
+    used_at_most(used, 20);
     const std::jthread poster([&] {
       sleep_ms(5);
       const mpnd_event own{.tag = 7};

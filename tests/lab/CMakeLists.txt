@@ -1,4 +1,4 @@
-# tests/lab/run takes every program whose name starts with test_lab into the virtual machine.
+# The virtual machine runs every program whose name starts with test_lab.
 millpond_test(lab SOURCES huge_pages_test.cpp placement_test.cpp)
 if(TARGET millpond_tbb)
   target_sources(test_lab PRIVATE node_arenas_test.cpp)
@@ -10,4 +10,6 @@ if(TARGET millpond_verbs)
 endif()
 
 # The guest sees only the build folder.
-configure_file(network ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lab_network COPYONLY)
+foreach(script conformance guest network)
+  configure_file(${script} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lab_${script} COPYONLY)
+endforeach()
