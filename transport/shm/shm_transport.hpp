@@ -29,7 +29,7 @@ class ShmTransport {
       unpark_stirred();
     }
     int frames = 0;
-    // By index: a delivery may end a link.
+    // NOLINTNEXTLINE(modernize-loop-convert): a delivery may end a link.
     for (size_t index = 0; index < active_.size(); ++index) frames += active_[index]->drain(sink);
     return frames;
   }
@@ -38,6 +38,7 @@ class ShmTransport {
   template <class Sink>
   int poll_past_failures(Sink sink) noexcept {
     int frames = 0;
+    // NOLINTNEXTLINE(modernize-loop-convert): a delivery may end a link.
     for (size_t index = 0; index < active_.size(); ++index) {
       guarded([&] { frames += active_[index]->drain(sink); });
     }
