@@ -40,7 +40,10 @@ std::vector<Interface> usable_interfaces(const std::string& named) {
     }
   }
   if (found.empty()) raise(MPND_ERR_UNAVAILABLE, "no network interface is up with an IP address");
-  std::ranges::stable_partition(found, [](const auto& each) { return !is_loopback(each.address); });
+  // Loopback goes last. Clang rejects the stable_partition of GCC 12's library as deprecated.
+  for (auto each = found.end(); each != found.begin();) {
+    if (is_loopback((--each)->address)) std::rotate(each, each + 1, found.end());
+  }
   std::erase_if(found, [&](const Interface& each) { return !named.empty() && each.name != named; });
   if (found.empty()) {
     raise(MPND_ERR_UNAVAILABLE, "MPND_INTERFACE={:?} is not up with an IP address; these are: {}",

@@ -174,7 +174,8 @@ Notice ShmTransport::hear(ShmLink& link, const Socket& socket) {
     try {
       link.attach(heard.hello, heard.files, direct_read_ ? socket.other_end().pid : 0);
     } catch (const millpond::Error& error) {
-      if (error.status() != MPND_ERR_PROTOCOL) throw;
+      // Only a shortage passes. Any other failure would come back at every try, and stop all peers.
+      if (error.status() == MPND_ERR_MEMORY || error.status() == MPND_ERR_LIMIT) throw;
       link.abort(error.status(), error.what());
       return Notice::kGoodbye;
     }

@@ -1,0 +1,17 @@
+# The `fuzz` preset makes a libFuzzer program. The `asan` preset runs the same targets briefly,
+# without coverage to guide them. Other builds make that program only on demand.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+if(MILLPOND_SANITIZE MATCHES fuzzer)
+  list(REMOVE_ITEM sources replay.cpp)
+  add_executable(fuzz ${sources})
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+elseif(MILLPOND_SANITIZE MATCHES address)
+  add_executable(fuzz ${sources})
+  add_test(NAME Fuzz.FoundAndRandomInputs COMMAND fuzz ${CMAKE_CURRENT_SOURCE_DIR}/found 2000)
+  set_tests_properties(Fuzz.FoundAndRandomInputs PROPERTIES TIMEOUT 120 LABELS fuzz)
+else()
+  add_executable(fuzz EXCLUDE_FROM_ALL ${sources})
+endif()
+millpond_folder_headers(fuzz PRIVATE tests)
+target_link_libraries(fuzz PRIVATE ${layers} millpond_static)
+set_target_properties(fuzz PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
