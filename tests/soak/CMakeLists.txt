@@ -1,0 +1,18 @@
+# The sanitized builds make it only on demand.
+if(MILLPOND_SANITIZE)
+  set(on_demand EXCLUDE_FROM_ALL)
+endif()
+add_executable(soak ${on_demand} main.cpp worker.cpp)
+millpond_folder_headers(soak PRIVATE tests)
+target_link_libraries(soak PRIVATE millpond fmt::fmt Threads::Threads)
+set_target_properties(soak PROPERTIES UNITY_BUILD ON)
+
+if(NOT MILLPOND_SANITIZE)
+  add_test(NAME Soak.OnOneHost COMMAND soak --seed 1 --kills 40)
+  set_tests_properties(Soak.OnOneHost PROPERTIES TIMEOUT 120 LABELS soak)
+  if(TARGET millpond_ofi)
+    add_dependencies(soak millpond_ofi)
+    add_test(NAME Soak.WithANetwork COMMAND soak --seed 1 --kills 10 --network ofi)
+    set_tests_properties(Soak.WithANetwork PROPERTIES TIMEOUT 120 LABELS soak)
+  endif()
+endif()
