@@ -21,11 +21,14 @@ class OpenSockets {
   /// Runs `open` while no thread can fork. The result is empty if it would have blocked.
   template <class Open>
   Descriptor add(const char* action, Open&& open) {
+    std::set<int> room{-1};  // First, so that no caller is accepted only to be dropped.
+    auto entry = room.extract(room.begin());
     const std::scoped_lock lock(mutex_);
     const int number = uninterrupted(open);
     if (number < 0 && errno == EAGAIN) return {};
     Descriptor descriptor(number, action);
-    numbers_.insert(number);
+    entry.value() = number;
+    numbers_.insert(std::move(entry));
     return descriptor;
   }
 

@@ -15,7 +15,9 @@ Pressure pressure_on(const Endpoint& endpoint, const Peer& peer) {
   return held + promised < cap - cap / 8 ? Pressure::kHeadersOnly : Pressure::kFull;
 }
 
-uint64_t fair_window(const Endpoint& endpoint, size_t peers) noexcept {
+/// Those of the `known` that are lost have no share.
+uint64_t fair_window(const Endpoint& endpoint, size_t known) noexcept {
+  const size_t peers = known - endpoint.statistics.peers_lost;
   return std::clamp(endpoint.settings.unexpected_max / 8 / peers, kNarrowestWindow, kWidestWindow);
 }
 

@@ -23,12 +23,16 @@ const Address& address_of(const Endpoint& endpoint, mpnd_peer id) {
   return endpoint.addresses[id];
 }
 
-Peer& add_peer(Endpoint& endpoint, mpnd_peer id, std::unique_ptr<Link> link) {
+/// The link is made last: a peer that has been greeted takes the link's end for our death.
+template <class MakeLink>
+Peer& add_peer(Endpoint& endpoint, mpnd_peer id, MakeLink make_link) {
   // Joining one of these lists must not fail later.
   for (auto* list : {&endpoint.used, &endpoint.throttled, &endpoint.accessed}) {
     list->reserve(std::bit_ceil(endpoint.used.size() + 1));
   }
-  Peer& peer = *(endpoint.peers[id] = std::make_unique<Peer>(id));
+  auto made = std::make_unique<Peer>(id);
+  std::unique_ptr<Link> link = make_link();
+  Peer& peer = *(endpoint.peers[id] = std::move(made));
   endpoint.used.push_back(&peer);
   link->context = &peer;
   peer.express = peer.local = dynamic_cast<shm::ShmLink*>(link.get());
@@ -74,8 +78,10 @@ mpnd_peer number_of(Endpoint& endpoint, const Address& address) {
   if (route.way == Way::kNone) {
     raise(MPND_ERR_PEER_LOST, "peer {} cannot be reached: {}", id, route.why);
   }
-  if (route.way == Way::kNetwork) return add_peer(endpoint, id, endpoint.network->connect(address));
-  return add_peer(endpoint, id, endpoint.shm->connect(address));
+  return add_peer(endpoint, id, [&]() -> std::unique_ptr<Link> {
+    if (route.way == Way::kNetwork) return endpoint.network->connect(address);
+    return endpoint.shm->connect(address);
+  });
 }
 
 void raise_lost(const Peer& peer) {
@@ -93,7 +99,7 @@ Peer& willing_peer(Endpoint& endpoint, mpnd_peer id) {
 
 void Endpoint::adopt(const Address& peer_address, std::unique_ptr<Link> link) {
   const mpnd_peer id = number_of(*this, peer_address);
-  if (!peers[id]) add_peer(*this, id, std::move(link));
+  if (!peers[id]) add_peer(*this, id, [&] { return std::move(link); });
 }
 
 void Endpoint::lose(Link& link, mpnd_status status, const std::string& reason) {

@@ -87,24 +87,28 @@ void Network::hear_sockets() {
   std::array<epoll_event, 64> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
   service_due_ |= count == static_cast<int>(events.size());
+  bool called = false;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const uint64_t source = event.data.u64;
-    if (source == kListener) accept_callers();
+    called |= source == kListener;
     if (const auto found = callers_.find(source); found != callers_.end()) {
-      if (hear_caller(found->second)) callers_.erase(found);
+      unheard_.push_back(std::move(found->second));
+      callers_.erase(found);
     }
     if (const auto found = by_token_.find(source); found != by_token_.end()) {
       hear(*found->second, (event.events & EPOLLIN) == 0 || (event.events & EPOLLOUT) != 0);
     }
   }
+  if (called || !unheard_.empty()) hear_callers();
 }
 
-void Network::accept_callers() {
-  while (std::optional<Lifeline> line = listener_.accept()) {
+void Network::hear_callers() {
+  for (; !unheard_.empty() || listener_.accept(unheard_); unheard_.pop_front()) {
+    Lifeline& line = unheard_.front();
+    if (line.descriptor() < 0) continue;  // It went to a link, and then something raised.
     const uint64_t source = last_caller_ += 2;
-    watch(line->descriptor(), EPOLLIN, source);
-    if (hear_caller(callers_.emplace(source, std::move(*line)).first->second))
-      callers_.erase(source);
+    watch(line.descriptor(), EPOLLIN, source);
+    if (!hear_caller(line)) callers_.emplace(source, std::move(line));
     if (callers_.size() <= kMostSilentCallers) continue;
     unwatch(callers_.begin()->second);
     callers_.erase(callers_.begin());

@@ -58,14 +58,18 @@ sockaddr_storage Lifeline::listen(sockaddr_storage address) const {
   return address;
 }
 
-std::optional<Lifeline> Lifeline::accept() const {
-  Descriptor accepted = OpenSockets::instance().add("accepting a network peer", [&] {
+bool Lifeline::accept(std::list<Lifeline>& callers) const {
+  std::list<Lifeline> room;
+  Descriptor& accepted = room.emplace_back(Lifeline(Descriptor())).descriptor_;
+  accepted = OpenSockets::instance().add("accepting a network peer", [&] {
     const int number = accept4(descriptor(), nullptr, nullptr, kSocketFlags);
     const bool ours = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS;
     if (number < 0 && !ours) errno = EAGAIN;  // Linux passes on the new connection's own errors.
     return number;
   });
-  return accepted ? std::optional(Lifeline(std::move(accepted))) : std::nullopt;
+  if (!accepted) return false;
+  callers.splice(callers.end(), room);
+  return true;
 }
 
 void Lifeline::call(const sockaddr_storage& address) noexcept {
@@ -95,7 +99,7 @@ const Words* Lifeline::hear() noexcept {
     const ssize_t size = uninterrupted([&] {
       return recv(descriptor(), reinterpret_cast<char*>(&words_) + heard_, whole - heard_, 0);
     });
-    if (size < 0 && errno == EAGAIN) return nullptr;
+    if (size < 0 && (errno == EAGAIN || errno == ENOMEM)) return nullptr;
     if (size > 0) heard_ += size;
     if (size <= 0) error_ = size == 0 ? ECONNRESET : errno;
   }

@@ -3,7 +3,7 @@
 // not every device can. A forked child does not keep it open.
 #pragma once
 
-#include <optional>
+#include <list>
 
 #include "runtime/base/system.hpp"
 #include "transport/net/device.hpp"
@@ -50,7 +50,8 @@ class Lifeline {
 
   /// On a free port. Returns the whole address.
   [[nodiscard]] sockaddr_storage listen(sockaddr_storage address) const;
-  [[nodiscard]] std::optional<Lifeline> accept() const;
+  /// Appends a caller, if there is one. If it raises, that caller is still waiting.
+  bool accept(std::list<Lifeline>& callers) const;
   /// The socket is writable once this has succeeded or failed.
   void call(const sockaddr_storage& address) noexcept;
 

@@ -122,7 +122,7 @@ class Network final : Completions {
   void call(NetLink& link);
   void greet(NetLink& link, Lifeline& line);
   void hear_sockets();
-  void accept_callers();
+  void hear_callers();
   bool hear_caller(Lifeline& line);
   void hear(NetLink& link, bool connected);
   void heed(NetLink& link, const Words& words);
@@ -160,6 +160,7 @@ class Network final : Completions {
 
   Descriptor epoll_;
   Lifeline listener_;
+  std::list<Lifeline> unheard_;  ///< Callers to be heard next. They stay here if that raises.
   std::map<uint64_t, Lifeline> callers_;  ///< Accepted, but yet to say who they are.
   uint64_t last_caller_ = 0;
 };

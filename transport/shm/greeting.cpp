@@ -33,8 +33,8 @@ struct Heard {
 
 void ShmTransport::watch(const Socket& socket, ShmLink* link) {
   epoll_event event{.events = EPOLLIN, .data = {.ptr = link}};
-  unwatch(socket);
-  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket.descriptor(), &event) != 0) {
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, socket.descriptor(), &event) != 0 &&
+      epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket.descriptor(), &event) != 0) {
     raise_errno("watching a local peer's socket");
   }
 }
@@ -81,22 +81,21 @@ void ShmTransport::hear_sockets() {
   std::array<epoll_event, 64> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
   service_due_ |= count == static_cast<int>(events.size());
-  bool callers = false;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     if (event.data.ptr != nullptr) hear(*static_cast<ShmLink*>(event.data.ptr));
-    callers |= event.data.ptr == nullptr;
+    callers_due_ |= event.data.ptr == nullptr;
   }
   // A peer that has gone may have left its Hello, and so its messages, in the listener's queue.
-  if (callers || !ending_.empty()) hear_callers();
+  if (callers_due_ || !ending_.empty()) hear_callers();
 }
 
 void ShmTransport::hear_callers() {
+  callers_due_ = true;
   callers_.remove_if([&](Socket& socket) { return hear_caller(socket); });
-  while (std::optional<Socket> socket = listener_.accept()) {
-    if (!socket->other_end().same_user) continue;
-    watch(callers_.emplace_back(std::move(*socket)), nullptr);
+  while (listener_.accept(callers_)) {
     if (hear_caller(callers_.back())) callers_.pop_back();
   }
+  callers_due_ = false;
 }
 
 bool ShmTransport::admits(const Hello& hello) const {
@@ -107,6 +106,8 @@ bool ShmTransport::admits(const Hello& hello) const {
 
 /// Returns whether the socket has been refused or has gone to a link.
 bool ShmTransport::hear_caller(Socket& socket) {
+  if (socket.descriptor() < 0 || !socket.other_end().same_user) return true;
+  watch(socket, nullptr);
   const Heard heard(socket);
   if (heard.result == Socket::Result::kLater) return false;
   if (heard.result == Socket::Result::kGone || !heard.is_hello || !admits(heard.hello)) {

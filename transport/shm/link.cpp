@@ -61,6 +61,7 @@ ShmLink::ShmLink(ShmTransport& transport, Identity peer)
       state_(transport.segment().add_record<RingState>()),
       writer_(view_of(ring_.mapping, shape_, state_)),
       peer_(peer) {
+  sockets_.reserve(2);
   transport_.enlist(*this);
 }
 

@@ -103,6 +103,7 @@ class ShmTransport {
   /// Accepted, but yet to say who they are. That can be every peer: the kernel holds Hellos back
   /// while a user has too many descriptors in flight.
   std::list<Socket> callers_;
+  bool callers_due_ = false;  ///< It stays set if hearing them raises.
 };
 
 }  // namespace mpnd::shm

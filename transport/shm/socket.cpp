@@ -68,12 +68,15 @@ Socket::Result Socket::connect(uint64_t name) const {
   raise_errno("connecting to a local peer");
 }
 
-std::optional<Socket> Socket::accept() const {
-  Descriptor accepted = OpenSockets::instance().add("accepting a local peer", [&] {
+bool Socket::accept(std::list<Socket>& callers) const {
+  std::list<Socket> room;
+  Descriptor& accepted = room.emplace_back(Socket(Descriptor())).descriptor_;
+  accepted = OpenSockets::instance().add("accepting a local peer", [&] {
     return accept4(descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
   });
-  if (!accepted) return std::nullopt;
-  return Socket(std::move(accepted));
+  if (!accepted) return false;
+  callers.splice(callers.end(), room);
+  return true;
 }
 
 Socket::Caller Socket::other_end() const {
@@ -109,13 +112,18 @@ Socket::Result Socket::peek(std::span<std::byte>& message, std::vector<Descripto
   do {
     size = recvmsg(descriptor(), &envelope.header, MSG_PEEK | MSG_CMSG_CLOEXEC);
   } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+  if (size < 0 && errno == ENOMEM) raise_errno("hearing a local peer");
   if (size <= 0) return size < 0 && errno == EAGAIN ? Result::kLater : Result::kGone;
 
   const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
   if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
     const std::span numbers(reinterpret_cast<const int*>(CMSG_DATA(rights)),
                             (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-    for (const int number : numbers) files.emplace_back(number, "receiving a descriptor");
+    std::array<Descriptor, kMostFiles> owned;  // Before anything can fail.
+    const auto end = std::ranges::transform(numbers, owned.begin(), [](int number) {
+                       return Descriptor(number, "receiving a descriptor");
+                     }).out;
+    files.assign(std::move_iterator(owned.begin()), std::move_iterator(end));
   }
   if ((envelope.header.msg_flags & MSG_CTRUNC) != 0 && files.size() < kMostFiles) {
     errno = EMFILE;

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include <optional>
+#include <list>
 #include <span>
 #include <vector>
 
@@ -36,7 +36,8 @@ class Socket {
 
   void listen(uint64_t name) const;
   [[nodiscard]] Result connect(uint64_t name) const;
-  [[nodiscard]] std::optional<Socket> accept() const;
+  /// Appends a caller, if there is one. If it raises, that caller is still waiting.
+  bool accept(std::list<Socket>& callers) const;
   [[nodiscard]] Caller other_end() const;
 
   Result send(std::span<const std::byte> message, std::span<const int> files = {}) const noexcept;
