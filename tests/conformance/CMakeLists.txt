@@ -2,6 +2,12 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 millpond_test(conformance SOURCES ${sources})
 
+# Routes the library's allocations and system calls through steps.cpp.
+file(STRINGS steps.cpp wrapped REGEX "^WRAP_")
+list(TRANSFORM wrapped REPLACE "^WRAP_[A-Z]+\\(([A-Za-z0-9_]+).*" "LINKER:--wrap=\\1")
+target_link_options(test_conformance PRIVATE ${wrapped})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS steps.cpp)
+
 if(NOT TARGET millpond_ofi)
   return()
 endif()
