@@ -30,7 +30,8 @@ void fuzz_local_handshake(Input& input) {
   bool entitled = false;
   for (int step = 0; step < 16 && !input.empty(); ++step) {
     std::optional<shm::Socket>& socket = sockets[input.below(2)];
-    if (!socket) require(socket.emplace().connect(address.identity.name) == shm::Socket::Result::kDone);
+    if (!socket)
+      require(socket.emplace().connect(address.identity.name) == shm::Socket::Result::kDone);
     const size_t choice = input.below(8);
     if (choice < 3) {
       const shm::Hello good{.ring_cells = 128,

@@ -94,13 +94,14 @@ class Supervisor {
     std::exit(0);
   }
 
-  /// Until the process has joined and some work is done, until the kill is due, and then for a random time. Some are
-  /// stopped for a while first.
+  /// Until the process has joined and some work is done, until the kill is due, and then for a
+  /// random time. Some are stopped for a while first.
   void let_run(unsigned slot) {
     await("a process to join", [&] { return board_.current[slot] != 0; });
     const uint64_t enough = board_.operations + (random_() % 400 >> random_() % 8);
     await("operations", [&] { return board_.operations >= enough; });
-    while (seconds() * static_cast<double>(plan_.kills) < static_cast<double>(plan_.seconds * kills_)) {
+    while (seconds() * static_cast<double>(plan_.kills) <
+           static_cast<double>(plan_.seconds * kills_)) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     if (random_() % 8 == 0) {

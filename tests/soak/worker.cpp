@@ -203,8 +203,8 @@ class Worker {
 
   /// A burst, of which all are under way at once.
   void send(Turn& turn, unsigned left) {
-    constexpr std::array<uint64_t, 6> kFlags{0, 0, MPND_MORE, MPND_SYNCHRONOUS, MPND_DELIVERED,
-                                             MPND_COPY};
+    constexpr std::array<uint64_t, 6> kFlags{
+        0, 0, MPND_MORE, MPND_SYNCHRONOUS, MPND_DELIVERED, MPND_COPY};
     const uint64_t tag = turn.tag(kLongest);
     const size_t length = length_of(tag);
     const bool counted = survives(life_) && survives(turn.life);
@@ -222,7 +222,8 @@ class Worker {
       status = mpnd_give(endpoint_, turn.peer, tag, gift, length, &options, &request);
       if (status < 0) ok(mpnd_buffer_put(gift));
     } else if (way == 1) {
-      const std::array<iovec, 2> parts{{{bytes, length / 3}, {bytes + length / 3, length - length / 3}}};
+      const std::array<iovec, 2> parts{
+          {{bytes, length / 3}, {bytes + length / 3, length - length / 3}}};
       status = mpnd_isendv(endpoint_, turn.peer, tag, parts.data(), 2, &options, &request);
     } else if (way == 2 || counted) {
       status = mpnd_isend(endpoint_, turn.peer, tag, bytes, length, &options, &request);
