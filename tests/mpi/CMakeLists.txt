@@ -33,10 +33,15 @@ if(TARGET millpond_provider)
   set(provider_environment FI_PROVIDER=millpond FI_PROVIDER_PATH=$<TARGET_FILE_DIR:millpond_provider>)
   set(provider_options --mca pml cm --mca mtl ofi --mca btl self --mca osc pt2pt)
   # Open MPI 4.1 fails these two over any provider, and has no such windows for threads.
+  set(provider_cases ^match.claimed_synchronous ^request.buffered_persistent)
   millpond_mpi_test(Provider RANKS 4 OPTIONS ${provider_options} ENVIRONMENT ${provider_environment}
-    RUN ${test_mpi} ^match.claimed_synchronous ^request.buffered_persistent)
+    RUN ${test_mpi} ${provider_cases})
   millpond_mpi_test(ProviderThreads RANKS 2 OPTIONS ${provider_options}
     ENVIRONMENT ${provider_environment} RUN ${test_mpi} --threads threads)
+  if(TARGET millpond_ofi)
+    millpond_mpi_test(ProviderOnTwoHosts TWO_HOSTS RANKS 2 OPTIONS ${provider_options}
+      ENVIRONMENT ${provider_environment} RUN ${test_mpi} ${provider_cases})
+  endif()
 endif()
 
 if(TARGET millpond_pml)

@@ -40,6 +40,7 @@ Owned<Fid> opened(auto open) {
 inline Owned<fi_info> hints_for(uint64_t caps = 0) {
   setenv("FI_PROVIDER_PATH", PROVIDER_FOLDER, 1);
   setenv("FI_PROVIDER", "millpond", 1);
+  setenv("MPND_TRANSPORTS", "shm", 0);
   Owned<fi_info> hints(fi_allocinfo());
   hints->caps = caps;
   hints->domain_attr->threading = FI_THREAD_DOMAIN;
