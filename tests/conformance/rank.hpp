@@ -150,6 +150,7 @@ class Rank : public Process {
 
   /// Gives whatever must not happen a chance to.
   void linger(int milliseconds = 10) const {
+    progress();  // The time may be up before the first look.
     const auto end = Clock::now() + std::chrono::milliseconds(milliseconds);
     progress_until([&] { return Clock::now() > end; });
   }
