@@ -107,7 +107,7 @@ class Link {
   virtual bool claim(uint64_t /*ticket*/, bool /*ours*/) { return false; }
 
   /// Holds on to something that the peer has mapped, even past the link's end, until it lets go.
-  virtual void keep_for_peer(std::shared_ptr<void> /*memory*/) {}
+  virtual void keep_for_peer(const std::shared_ptr<void>& /*memory*/) {}
 
   /// Ends all traffic. The owner hears of it as of any other loss.
   virtual void abort(mpnd_status status, std::string reason) = 0;

@@ -107,7 +107,7 @@ bool take_back(Endpoint& endpoint, Request& request, mpnd_status status) noexcep
 
 mpnd_status wait_for(Endpoint& endpoint, uint64_t handle, uint64_t timeout, mpnd_event* event) {
   if (!is_done(collectable(endpoint, handle)) && timeout != 0) refuse_in_callback(endpoint);
-  for (;; step_aside(endpoint)) {
+  for (uint64_t troubled_since = 0;; step_aside(endpoint)) {
     try {
       if (!wait(endpoint, timeout, [&] { return settled(endpoint, handle); })) return timed_out();
       return collect(endpoint, collectable(endpoint, handle), event);
@@ -121,7 +121,8 @@ mpnd_status wait_for(Endpoint& endpoint, uint64_t handle, uint64_t timeout, mpnd
         endpoint.requests.put(handle);
         return trouble;
       }
-      if (timeout != MPND_FOREVER) return timed_out();
+      if (troubled_since == 0) troubled_since = now();
+      if (now() - troubled_since >= timeout) return timed_out();
     }
   }
 }

@@ -106,9 +106,9 @@ struct Endpoint final : LinkOwner {
   const Settings settings;
   Address address = Address::fresh();
   mpnd_endpoint handle = nullptr;
-  std::optional<shm::ShmTransport> shm;
-  std::unique_ptr<net::Network> network;
   std::string why_no_network;
+  std::unique_ptr<net::Network> network;
+  shm::ShmTransport shm;  ///< Even when it is not named, it carries what is sent to ourselves.
 
   std::vector<std::unique_ptr<Peer>> peers;         ///< By number. Null until first used.
   std::vector<Address> addresses;                   ///< By number.

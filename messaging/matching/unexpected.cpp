@@ -17,10 +17,11 @@ Unexpected* UnexpectedQueue::look_up(const Pattern& pattern) noexcept {
 }
 
 [[gnu::noinline]] Unexpected* UnexpectedQueue::search(const Pattern& pattern) {
-  int scanned = 0;
+  size_t scanned = 0;
   for (Unexpected& message : messages_) {
     if (pattern.matches(message.peer, message.tag)) return &message;
-    if (scanned < kShortScan && ++scanned == kShortScan && index_under(pattern.mask())) {
+    ++scanned;
+    if (scanned == kShortScan && index_under(pattern.mask())) {
       return look_up(pattern);
     }
   }

@@ -38,7 +38,6 @@ void arrive_active(Endpoint& endpoint, Peer& peer, const Parcel& parcel, Bytes p
 }
 
 void arrive_active(Endpoint& endpoint, Peer& peer, const Offer& offer) {
-  if (offer.length > MPND_ACTIVE_MAX) raise(MPND_ERR_PROTOCOL, "its active message is too long");
   Draft request(endpoint,
                 new_inner_request(endpoint, MPND_OP_ACTIVE, peer.id, nullptr, offer.length));
   request->event.buffer = request->extras().owned = required_buffer(offer.length);

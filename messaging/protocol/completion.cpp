@@ -70,6 +70,9 @@ const char* meaning_of(mpnd_status status) {
       return "the peer exposes no region with that key and those rights";
     case MPND_ERR_RANGE:
       return "the access reaches outside the region";
+    case MPND_ERR_LIMIT:
+    case MPND_ERR_MEMORY:
+      return "one end is out of memory, or at MPND_REQUESTS_MAX";
     case MPND_ERR_ALIGNMENT:
       return "the target is not aligned to the size of its type";
     case MPND_ERR_PEER_LOST:

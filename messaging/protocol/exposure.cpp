@@ -153,11 +153,13 @@ void on_frame(Endpoint& endpoint, Peer& peer, const Get& get, Bytes) {
     answer(endpoint, peer, Done{get.handle, MPND_OK}, {access.target, get.length});
     access.count_read(endpoint);
   } else {
-    Request& request = access.begin_transfer(endpoint, peer, MPND_OP_GET, get.length);
-    request.event.tag = get.handle;
-    request.state = Request::State::kAwaiting;
-    peer.awaiting.push_back(request);
-    answer(endpoint, peer, offer_of(*peer.link, request));
+    serve(endpoint, peer, get.handle, [&] {
+      Request& request = access.begin_transfer(endpoint, peer, MPND_OP_GET, get.length);
+      request.event.tag = get.handle;
+      request.state = Request::State::kAwaiting;
+      peer.awaiting.push_back(request);
+      answer(endpoint, peer, offer_of(*peer.link, request));
+    });
   }
   owe_credit(endpoint, peer, std::min(get.length, kLongestFetched));
 }

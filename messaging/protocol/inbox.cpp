@@ -40,10 +40,11 @@ void on_frame(Endpoint& endpoint, Peer& peer, const Offer& offer, Bytes) {
       break;
     }
     case MPND_OP_ACTIVE:
-      arrive_active(endpoint, peer, offer);
+      if (offer.length > MPND_ACTIVE_MAX) raise_malformed();
+      serve(endpoint, peer, offer.handle, [&] { arrive_active(endpoint, peer, offer); });
       break;
     case MPND_OP_PUT:
-      arrive_put(endpoint, peer, offer);
+      serve(endpoint, peer, offer.handle, [&] { arrive_put(endpoint, peer, offer); });
       break;
     case MPND_OP_GET:
       return arrive_gotten(endpoint, peer, offer);

@@ -80,7 +80,7 @@ mpnd_peer number_of(Endpoint& endpoint, const Address& address) {
   }
   return add_peer(endpoint, id, [&]() -> std::unique_ptr<Link> {
     if (route.way == Way::kNetwork) return endpoint.network->connect(address);
-    return endpoint.shm->connect(address);
+    return endpoint.shm.connect(address);
   });
 }
 

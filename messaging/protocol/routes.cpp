@@ -16,18 +16,14 @@ const char* network_of(const Address& address) {
 
 }  // namespace
 
-void open_transports(Endpoint& endpoint, bool local) {
+std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local) {
   const Settings& settings = endpoint.settings;
   endpoint.address.transports = settings.transports & kShmBit;
   net::Choice choice = net::choose_device(settings, local, endpoint.statistics);
   endpoint.why_no_network = std::move(choice.why_none);
-  if (choice.device) {
-    endpoint.network =
-        std::make_unique<net::Network>(choice.kind, std::move(choice.device), endpoint.address,
-                                       settings, endpoint.statistics, endpoint);
-  }
-  // Even when it is not named, it carries what an endpoint sends to itself.
-  endpoint.shm.emplace(endpoint.address, settings, endpoint);
+  if (!choice.device) return nullptr;
+  return std::make_unique<net::Network>(choice.kind, std::move(choice.device), endpoint.address,
+                                        settings, endpoint.statistics, endpoint);
 }
 
 Route route_to(const Endpoint& endpoint, const Address& address) {

@@ -5,8 +5,9 @@
 
 namespace mpnd {
 
-/// Opens the endpoint's transports. `local`: the program has no peer on another host.
-void open_transports(Endpoint& endpoint, bool local);
+/// Completes the endpoint's address. Null if it is to have no network, as when it is `local`: the
+/// program has no peer on another host.
+std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local);
 
 enum class Way { kNone, kShm, kNetwork };
 

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "messaging/core/endpoint.hpp"
+#include "runtime/base/status.hpp"
 
 namespace mpnd {
 
@@ -20,6 +21,14 @@ void start_transfer(Endpoint& endpoint, Peer& peer, Request& request,
 
 /// Tells the sender that we are done with its message and its memory.
 void dismiss(Endpoint& endpoint, Peer& peer, const Origin& origin, mpnd_status status) noexcept;
+
+/// Runs `start`, which makes a request for the peer's operation. If we are short of requests or
+/// memory, that operation fails: waiting would hold up the answers that free some.
+template <class Start>
+void serve(Endpoint& endpoint, Peer& peer, uint64_t handle, Start start) noexcept {
+  const mpnd_status status = guarded(start);
+  if (status != MPND_OK) dismiss(endpoint, peer, {.handle = handle}, status);
+}
 
 /// Sends pieces for as long as there is room. Returns how many.
 int stream(Endpoint& endpoint, Peer& peer) noexcept;

@@ -49,11 +49,12 @@ Endpoint::Endpoint(const Settings& endpoint_settings, bool shared, bool local)
     : sharing(shared ? std::make_unique<Sharing>() : nullptr),
       requests("requests", endpoint_settings.requests_max, endpoint_settings),
       settings(endpoint_settings),
+      network(open_network(*this, local)),
+      shm(address, settings, *this),
       messages("unexpected messages", settings.unexpected_max / sizeof(Message) + kMostOnCredit,
                settings),
       unexpected(settings.unexpected_max / 8, settings) {
   if (shared) kick = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"};
-  open_transports(*this, local);
 }
 
 Endpoint::~Endpoint() {

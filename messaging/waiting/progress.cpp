@@ -34,13 +34,13 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
 [[gnu::noinline]] int tick(Endpoint& endpoint) {
   endpoint.rounds_to_tick = kRoundsPerTick;
   const uint64_t time = coarse_now();
-  if (std::exchange(endpoint.last_tick, time) == time && !endpoint.shm->service_due()) return 0;
+  if (std::exchange(endpoint.last_tick, time) == time && !endpoint.shm.service_due()) return 0;
   if (endpoint.armed_outside) disarm_outside(endpoint);
   if (endpoint.settings.peer_timeout_ns != 0) {
     check_silence(endpoint, time - std::exchange(endpoint.last_silence_check, time));
   }
   const bool lost = endpoint.network && endpoint.network->service(now());
-  return endpoint.shm->service() || lost ? 1 : 0;
+  return endpoint.shm.service() || lost ? 1 : 0;
 }
 
 [[gnu::noinline]] int poll_network(Endpoint& endpoint, bool spinning) {
@@ -59,7 +59,7 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
 }
 
 void carry_on(Endpoint& endpoint) noexcept {
-  int work = endpoint.shm->poll_past_failures(Inbox(endpoint));
+  int work = endpoint.shm.poll_past_failures(Inbox(endpoint));
   if (endpoint.network) guarded([&] { work += poll_network(endpoint, false); });
   guarded([&] { work += tick(endpoint); });
   endpoint.work += static_cast<uint64_t>(work + do_chores(endpoint));

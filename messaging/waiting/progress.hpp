@@ -31,7 +31,7 @@ int do_chores(Endpoint& endpoint) noexcept;
 [[gnu::always_inline]] inline int progress(Endpoint& endpoint, bool spinning = false) {
   int work = 0;
   try {
-    work = endpoint.shm->poll(Inbox(endpoint));
+    work = endpoint.shm.poll(Inbox(endpoint));
     if (endpoint.network) work += poll_network(endpoint, spinning);
   } catch (...) {
     carry_on(endpoint);

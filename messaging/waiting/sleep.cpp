@@ -21,7 +21,7 @@ uint64_t arm(Endpoint& endpoint, bool thorough) {
   // A tick empties the descriptor, which it must not do once peers may be waking us through it.
   want_tick(endpoint);
   if (progress(endpoint) > 0 || rescue_all(endpoint) > 0) return 0;
-  const Rest rest = endpoint.shm->arm(thorough);
+  const Rest rest = endpoint.shm.arm(thorough);
   // Room that peers made before they could see our request for a wake-up must be found now.
   if (rest == Rest::kNone || rescue_all(endpoint) > 0) return 0;
   uint64_t longest = rest == Rest::kSleep ? MPND_FOREVER : thorough ? kLaterNap : kFirstNap;
@@ -76,7 +76,7 @@ void sleep(Endpoint& endpoint, uint64_t longest, bool thorough) {
   longest = std::min(longest, arm(endpoint, thorough));
   if (longest > 0) {
     ++endpoint.statistics.sleeps;
-    const int descriptor = endpoint.shm->descriptor();
+    const int descriptor = endpoint.shm.descriptor();
     if (sharing != nullptr) {
       doze_for_all(endpoint, descriptor, longest);
     } else if (doze(endpoint, descriptor, longest)) {
@@ -84,7 +84,7 @@ void sleep(Endpoint& endpoint, uint64_t longest, bool thorough) {
     }
     want_tick(endpoint);
   }
-  endpoint.shm->disarm();
+  endpoint.shm.disarm();
 }
 
 void kick(Endpoint& endpoint) noexcept {
@@ -97,7 +97,7 @@ int outside_descriptor(Endpoint& endpoint) {
   endpoint.alarm = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create"};
   const auto [lifelines, device] = network_descriptors(endpoint);
   for (const int descriptor :
-       {endpoint.shm->descriptor(), lifelines, device, endpoint.alarm.get()}) {
+       {endpoint.shm.descriptor(), lifelines, device, endpoint.alarm.get()}) {
     if (descriptor < 0) continue;
     epoll_event event{.events = EPOLLIN};
     if (epoll_ctl(outside.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) raise_errno("epoll_ctl");
@@ -115,7 +115,7 @@ bool arm_outside(Endpoint& endpoint) {
   }
   const uint64_t longest = arm(endpoint, true);
   if (longest == 0) {
-    endpoint.shm->disarm();
+    endpoint.shm.disarm();
     return false;
   }
   set_alarm(endpoint, longest);
@@ -132,7 +132,7 @@ void sleep_with_outside(Endpoint& endpoint) noexcept {
 
 void disarm_outside(Endpoint& endpoint) noexcept {
   endpoint.armed_outside = false;
-  endpoint.shm->disarm();
+  endpoint.shm.disarm();
   // Another thread may be about to do the work that the one on the descriptor is waiting for.
   if (endpoint.sharing) set_alarm(endpoint, 1);
 }

@@ -33,7 +33,7 @@ class Network final : Completions {
     if (by_token_.empty()) return 0;
     const Round round(*this);
     int work = std::exchange(stirred_, false) ? 1 : 0;
-    // By index: a handler may send to another peer.
+    // NOLINTNEXTLINE(modernize-loop-convert): a handler may send to another peer.
     for (size_t index = 0; index < busy_.size(); ++index) {
       NetLink& link = *busy_[index];
       if (!link.transfers_.empty()) work += link.report_transfers();

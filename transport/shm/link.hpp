@@ -68,7 +68,7 @@ class ShmLink final : public Link {
   bool fetch(Place place, size_t offset, std::span<std::byte> into) override;
   [[nodiscard]] bool intact() const override;
   bool claim(uint64_t ticket, bool ours) override;
-  void keep_for_peer(std::shared_ptr<void> memory) override { kept_.push_back(std::move(memory)); }
+  void keep_for_peer(const std::shared_ptr<void>& memory) override { kept_.push_back(memory); }
   void abort(mpnd_status status, std::string reason) override;
 
  private:
@@ -145,7 +145,8 @@ class ShmLink final : public Link {
       if (cell == nullptr) break;
       Frame frame{word.kind(), {cell->frame(), word.size()}};
       const bool is_long = frame.kind >= kTransportFrameKinds || word.size() > kFrameAlways;
-      if (is_long && (frame = resolve(*cell, word)).bytes.empty()) break;
+      if (is_long) frame = resolve(*cell, word);
+      if (is_long && frame.bytes.empty()) break;
       more = sink.deliver(context, frame);
       reader_.advance(word);
       // The writer is short of staging entries long before it is of cells.
@@ -167,7 +168,7 @@ class ShmLink final : public Link {
   RingState& state_;
   RingWriter writer_;
   RingReader reader_;
-  int behind_ = 1;  ///< About how many frames have come since the ring was last seen empty.
+  int behind_ = 1;        ///< About how many frames have come since the ring was last seen empty.
   bool greeted_ = false;  ///< Our Hello has left, so the peer will find what we write.
   bool blocked_ = false;  ///< The last reserve() found no room.
   std::optional<uint32_t> staged_entry_;  ///< Of the frame reserved.
