@@ -368,5 +368,24 @@ TEST(Atomics, LocalAndRemoteFetchAndAddOnOneWordGiveUniqueResults) {
   });
 }
 
+TEST(OneSided, TargetWithNoRequestLeftFailsALongAccessAndGoesOn) {
+  const ScopedSetting limit("MPND_REQUESTS_MAX", "64");
+  run({2}, [](Rank& rank) {
+    const Window window(rank, kMiB, Memory::kOrdinary);
+    const Payload payload(kMiB);
+    std::vector<mpnd_request> receives(rank.number() == 1 ? 64 : 0);
+    for (mpnd_request& receive : receives) receive = rank.irecv(0, 1, payload);
+    rank.meet();
+    if (rank.number() == 0) {
+      is(window.put(1, 0, payload.data(), kMiB), MPND_ERR_LIMIT, "MPND_REQUESTS_MAX");
+      is(window.get(1, 0, payload.data(), kMiB), MPND_ERR_LIMIT, "MPND_REQUESTS_MAX");
+      for (uint64_t i = 0; i < 64; ++i) rank.send(1, 1, i);
+    }
+    rank.wait_all(receives);
+    rank.meet();
+    if (rank.number() == 0) ok(window.put(1, 0, payload.data(), kMiB));
+  });
+}
+
 }  // namespace
 }  // namespace mpnd::test
