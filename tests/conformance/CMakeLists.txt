@@ -26,8 +26,7 @@ function(over_tcp name shards scale)
 endfunction()
 
 set(own_network ${PROJECT_SOURCE_DIR}/tests/support/own_network)
-# Telling libfabric's own leaks from ours takes longer than a test, so only the faults look for them.
-over_tcp(OverTcp 4 0.2 env ASAN_OPTIONS=detect_leaks=0)
+over_tcp(OverTcp 4 0.2)
 over_tcp(OverTcpWithFaults 1 0.2 ${own_network} 0 env GTEST_FILTER=NetworkFault.*)
 if(NOT MILLPOND_SANITIZE)
   over_tcp(OverTcpWithLoss 4 0.05 ${own_network} 5 env GTEST_FILTER=-NetworkFault.*)

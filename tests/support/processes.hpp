@@ -22,12 +22,6 @@
 #include <utility>
 #include <vector>
 
-/// The TCP provider of libfabric 1.17 leaks an fi_info with each endpoint and each connection.
-extern "C" [[gnu::used, gnu::visibility("default")]] inline const char*
-__lsan_default_suppressions() {
-  return "leak:libfabric.so";
-}
-
 namespace mpnd::test {
 
 struct Job {

@@ -53,6 +53,7 @@ bool OfiChannel::started(OfiDevice::Operation& operation, ssize_t result) noexce
 }
 
 bool OfiChannel::send(const net::Work& packet) noexcept {
+  const LeakyCall leaky;
   auto& operation = device_.operations_[OfiDevice::Operation::kSend][packet.id];
   const std::array<iovec, 2> parts{
       {{packet.bytes.data(), packet.bytes.size()},
@@ -71,6 +72,7 @@ bool OfiChannel::write(const net::Work& from, Place into) noexcept {
 }
 
 bool OfiChannel::transfer(const net::Work& work, Place place, bool writes) noexcept {
+  const LeakyCall leaky;
   auto& operation = device_.operations_[OfiDevice::Operation::kTransfer][work.id];
   const iovec local{work.bytes.data(), work.bytes.size()};
   void* descriptor = OfiRegistration::descriptor_of(work);

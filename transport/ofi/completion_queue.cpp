@@ -30,6 +30,7 @@ CompletionQueue::CompletionQueue(const fi_info& info, fid_fabric& fabric, fid_do
 }
 
 void CompletionQueue::read(std::vector<Completion>& done) noexcept {
+  const LeakyCall leaky;
   std::array<fi_cq_msg_entry, 32> entries;
   for (;;) {
     const ssize_t count = fi_cq_read(queue_.get(), entries.data(), entries.size());
@@ -47,6 +48,7 @@ void CompletionQueue::read(std::vector<Completion>& done) noexcept {
 }
 
 Rest CompletionQueue::arm() noexcept {
+  const LeakyCall leaky;
   if (descriptor_ < 0) return Rest::kNap;
   if (wait_set_) return fi_wait(wait_set_.get(), 0) == 0 ? Rest::kNone : Rest::kSleep;
   fid* queue = id();

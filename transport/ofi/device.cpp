@@ -91,6 +91,7 @@ OfiDevice::OfiDevice(const fi_info& info, net::Counters& counters)
 }
 
 Owned<fid_ep> OfiDevice::open_endpoint() const {
+  const LeakyCall leaky;
   Owned<fid_ep> endpoint = opened<fid_ep>("fi_endpoint", [&](auto** made) {
     return fi_endpoint(domain_.get(), info_.get(), made, nullptr);
   });

@@ -9,7 +9,22 @@
 #include <memory>
 #include <millpond/error.hpp>
 
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
+
 namespace mpnd::ofi {
+
+/// The TCP provider of 1.17 leaks a little with each endpoint and connection. While one of these
+/// lives, a host's LeakSanitizer overlooks what the thread allocates.
+struct LeakyCall {
+  LeakyCall() noexcept {
+    if (__lsan_disable != nullptr) __lsan_disable();
+  }
+  LeakyCall(const LeakyCall&) = delete;
+  ~LeakyCall() {
+    if (__lsan_enable != nullptr) __lsan_enable();
+  }
+};
 
 struct Closer {
   void operator()(auto* object) const noexcept { fi_close(&object->fid); }
