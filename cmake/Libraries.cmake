@@ -5,8 +5,6 @@ list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE obj
 
 add_library(millpond SHARED ${objects})
 add_library(millpond_static STATIC ${objects})
-add_library(millpond::millpond ALIAS millpond)
-add_library(millpond::static ALIAS millpond_static)
 
 foreach(library millpond millpond_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME millpond)
@@ -26,5 +24,11 @@ if(NOT MILLPOND_SANITIZE)  # Clang leaves a sanitizer's runtime to the program.
   target_link_options(millpond PRIVATE LINKER:--no-undefined)
 endif()
 
-install(TARGETS millpond millpond_static)
+# A C program's linker does not add these by itself.
+set(cxx_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(REMOVE_ITEM cxx_runtime ${CMAKE_C_IMPLICIT_LINK_LIBRARIES})
+target_link_libraries(millpond_static PRIVATE ${cxx_runtime})
+
+millpond_export(millpond AS millpond COMPONENT shared)
+millpond_export(millpond_static AS static COMPONENT static)
 install(DIRECTORY include/millpond TYPE INCLUDE)

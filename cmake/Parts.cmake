@@ -43,6 +43,19 @@ function(millpond_plugin name)
   install(TARGETS millpond_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/millpond)
 endfunction()
 
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/millpond)
+
+# millpond_export(TARGET AS name COMPONENT component) makes TARGET known as millpond::NAME, both in
+# this build and to a find_package of the installed tree.
+function(millpond_export target)
+  cmake_parse_arguments(arg "" "AS;COMPONENT" "" ${ARGN})
+  add_library(millpond::${arg_AS} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${arg_AS})
+  install(TARGETS ${target} EXPORT millpond_${arg_COMPONENT})
+  install(EXPORT millpond_${arg_COMPONENT} FILE ${arg_COMPONENT}.cmake NAMESPACE millpond::
+    DESTINATION ${package_folder})
+endfunction()
+
 # millpond_add_folders(PARENT) adds each folder of PARENT that has a CMakeLists.txt.
 function(millpond_add_folders parent)
   file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)

@@ -17,6 +17,9 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
 
+# Inside a project that names no build type, the library is still optimised.
+add_compile_options($<$<AND:$<CONFIG:>,$<COMPILE_LANGUAGE:C,CXX>>:-O3> $<$<CONFIG:>:-DNDEBUG>)
+
 # Prefetching for writing. Every x86-64 CPU since 2006 has the instruction, or ignores it.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-mprfchw>)
