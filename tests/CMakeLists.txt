@@ -1,5 +1,5 @@
-find_package(GTest)
-find_package(rapidcheck)
+find_package(GTest QUIET)
+find_package(rapidcheck QUIET)
 if(GTest_FOUND AND rapidcheck_FOUND)
   set(frameworks_found TRUE)
 endif()

@@ -26,7 +26,7 @@ void check_payload(const void* payload, size_t length, size_t most, const char* 
       [[unlikely]] {
     return false;
   }
-  return send_express(*endpoint, *peer, Call{argument, id}, bytes_at(payload, length));
+  return send_express(*peer, Call{argument, id}, bytes_at(payload, length));
 }
 
 [[gnu::noinline]] mpnd_status active_send_slowly(mpnd_endpoint handle, mpnd_peer to, uint32_t id,
@@ -86,6 +86,6 @@ mpnd_status mpnd_active_reply(const mpnd_active* message, uint32_t id, uint64_t 
     const Call reply{argument, id, true};
     Peer& peer = *self.peers[message->peer];
     answer(self, peer, reply, bytes_at(payload, length));
-    self.statistics.count_sent(length, peer.local == nullptr);
+    peer.traffic.count_sent(length);
   });
 }

@@ -3,11 +3,10 @@
 
 #include "messaging/protocol/completion.hpp"
 #include "messaging/waiting/sleep.hpp"
-#include "runtime/base/handle_table.hpp"
 
 namespace mpnd {
 
-extern constinit HandleTable<Endpoint, mpnd_endpoint> endpoints;
+extern constinit EndpointTable endpoints;
 
 /// For fast paths: the endpoint, if the handle is good and it needs no lock.
 [[gnu::always_inline]] inline Endpoint* unshared(mpnd_endpoint handle) noexcept {

@@ -11,9 +11,11 @@
 
 namespace mpnd {
 
-constinit HandleTable<Endpoint, mpnd_endpoint> endpoints;
+constinit EndpointTable endpoints;
 
 namespace {
+
+MILLPOND_BEACON(kEndpointsBeacon, endpoints);
 
 constexpr uint64_t kKnownEndpointFlags = MPND_ENDPOINT_SHARED | MPND_ENDPOINT_PROGRESS_THREAD |
                                          MPND_ENDPOINT_SILENT_CLOSE | MPND_ENDPOINT_LOCAL;
@@ -23,7 +25,7 @@ void disown_endpoints() { endpoints.disown(); }
 void print_open_endpoints() {
   guarded([] {
     endpoints.for_each([](const Endpoint& endpoint) {
-      if (endpoint.settings.stats != 0) endpoint.statistics.print();
+      if (endpoint.settings.stats != 0) statistics_of(endpoint).print();
     });
   });
 }
@@ -74,7 +76,7 @@ mpnd_status mpnd_endpoint_close(mpnd_endpoint endpoint) {
   const mpnd_status delivery = with_endpoint(endpoint, wind_down);
   guarded([&] {
     const std::unique_ptr<Endpoint> closed = endpoints.remove(endpoint, "endpoint");
-    if (closed->settings.stats != 0) closed->statistics.print();
+    if (closed->settings.stats != 0) statistics_of(*closed).print();
   });
   return delivery;
 }
@@ -133,7 +135,7 @@ mpnd_status mpnd_endpoint_arm(mpnd_endpoint endpoint) {
 
 mpnd_status mpnd_endpoint_statistic(mpnd_endpoint endpoint, const char* name, uint64_t* value) {
   return with_endpoint(endpoint, [&](Endpoint& self) {
-    required(value, "value") = self.statistics.named(&required(name, "name"));
+    required(value, "value") = statistics_of(self).named(&required(name, "name"));
   });
 }
 

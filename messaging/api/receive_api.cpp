@@ -114,7 +114,7 @@ template <class Prepare>
     return accept(Eager{}, frame) || accept(EagerData{}, frame);
   };
   if (!peer->local->take_next(endpoint.company.crowded() ? 1 : kTries, use)) return false;
-  endpoint.statistics.count_received(length);
+  peer->traffic.count_received(length);
   owe_credit(endpoint, *peer, length);
   return true;
 }

@@ -19,7 +19,7 @@ template <class Header>
   if (peer == nullptr || !is_memory(buffer, length)) [[unlikely]] {
     return false;
   }
-  return send_express(*endpoint, *peer, header, bytes_at(buffer, length));
+  return send_express(*peer, header, bytes_at(buffer, length));
 }
 
 [[gnu::always_inline]] inline bool injected_express(Endpoint* endpoint, mpnd_peer id, uint64_t tag,
@@ -106,7 +106,7 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
       return fail_routinely(MPND_ERR_RETRY,
                             "the peer has no room for now; make progress and try again");
     }
-    endpoint.statistics.count_sent(length, peer.local == nullptr);
+    peer.traffic.count_sent(length);
     return MPND_OK;
   });
 }

@@ -13,6 +13,7 @@
 #include "messaging/core/statistics.hpp"
 #include "messaging/core/taken.hpp"
 #include "messaging/matching/unexpected.hpp"
+#include "runtime/base/handle_table.hpp"
 #include "runtime/pool/owned_pool.hpp"
 #include "runtime/region/region.hpp"
 #include "transport/net/network.hpp"
@@ -91,7 +92,7 @@ struct Endpoint final : LinkOwner {
   std::unique_ptr<Sharing> sharing;  ///< Null if one thread at a time uses the endpoint.
   OwnedPool<Request> requests;
   PostedQueue posted;
-  Statistics statistics;
+  Statistics statistics;   ///< Without what its peers count.
   List<Peer> busy;         ///< Those with something to send, or a transfer to watch.
   List<Request> ready;     ///< Done, but for their callbacks.
   unsigned callbacks = 0;  ///< How many of the program's functions are running.
@@ -134,5 +135,15 @@ struct Endpoint final : LinkOwner {
   Descriptor alarm;    ///< ...the timer that ends its naps.
   bool armed_outside = false;
 };
+
+using EndpointTable = HandleTable<Endpoint, mpnd_endpoint>;
+inline constexpr Beacon::Kind kEndpointsBeacon{
+    {"millpond endpoints"}, Beacon::shape_of<Endpoint, Peer, Request, Message>()};
+
+inline Statistics statistics_of(const Endpoint& endpoint) noexcept {
+  Statistics all = endpoint.statistics;
+  for (const Peer* peer : endpoint.used) all.add(peer->traffic);
+  return all;
+}
 
 }  // namespace mpnd

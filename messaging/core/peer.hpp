@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "messaging/core/request.hpp"
+#include "messaging/core/statistics.hpp"
 #include "transport/shm/link.hpp"
 
 namespace mpnd {
@@ -49,6 +50,7 @@ struct Peer : Hook {
   uint64_t its_window = kWidestWindow;  ///< ...and its to us.
   mpnd_peer id;
   mpnd_status status = MPND_OK;
+  Traffic traffic;
   Pressure pressure = Pressure::kNone;  ///< What the peer has told us...
   Pressure told = Pressure::kNone;      ///< ...and we it.
   size_t unexpected = 0;                ///< Messages of its that we hold.

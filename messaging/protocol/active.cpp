@@ -12,7 +12,7 @@ mpnd_status run_handler(Endpoint& endpoint, Peer& peer, uint32_t id, uint64_t ar
   if (id >= MPND_HANDLERS || endpoint.handlers[id].function == nullptr) return MPND_ERR_HANDLER;
   const Handler handler = endpoint.handlers[id];
   const mpnd_active message{endpoint.handle, peer.id, argument, payload.data(), payload.size()};
-  endpoint.statistics.count_received(payload.size());
+  peer.traffic.count_received(payload.size());
   endpoint.may_reply = may_reply ? &message : nullptr;
   call_program(endpoint, [&] { handler.function(&message, handler.context); });
   endpoint.may_reply = nullptr;

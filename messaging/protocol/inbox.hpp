@@ -105,7 +105,7 @@ class Inbox {
       });
     }
     const auto messages = static_cast<size_t>(left - frames.left);
-    endpoint_.statistics.count_received(bytes, messages);
+    peer.traffic.count_received(bytes, messages);
     owe_credit(endpoint_, peer, bytes, messages);
   }
 
@@ -117,11 +117,11 @@ class Inbox {
     auto* receive = static_cast<Request*>(endpoint.posted.find(peer.id, arrival.tag));
     if (receive == nullptr && !endpoint.closing) {
       keep(endpoint, peer, arrival, payload);
-      endpoint.statistics.count_received(arrival.length);
+      peer.traffic.count_received(arrival.length);
     } else if (receive != nullptr && fits_plainly(*receive, arrival.length)) {
       endpoint.posted.remove(*receive);
       fill_plainly(endpoint, *receive, peer.id, arrival, payload);
-      endpoint.statistics.count_received(arrival.length);
+      peer.traffic.count_received(arrival.length);
     } else {
       arrive(endpoint, peer, receive, Arrival(arrival), payload);
     }

@@ -73,7 +73,7 @@ void leave(Endpoint& endpoint, Peer& peer, size_t payload, bool answered) noexce
     request.traits |= Request::kLaunched;
     ++peer.in_flight;
   } else {
-    endpoint.statistics.count_sent(request.event.capacity, peer.local == nullptr);
+    peer.traffic.count_sent(request.event.capacity);
   }
   if (!answered && peer.local != nullptr) return complete(endpoint, request, MPND_OK);
   if (!answered) {
@@ -138,6 +138,7 @@ bool launch_message(Endpoint& endpoint, Peer& peer, Request& request) noexcept {
     store(frame.data(), offer_of(link, request));
     link.commit(Offer::kKind, sizeof(Offer));
     ++endpoint.statistics.offers_sent;
+    if (!request.has(Request::kOneSided)) endpoint.statistics.bytes_offered += length;
     if (request.event.operation == MPND_OP_ACTIVE) peer.long_active = &request;
     leave(endpoint, peer, 0, true);
   } else if (eager && length >= link.traits.append_from && !request.has(Request::kScattered)) {

@@ -30,8 +30,8 @@ template <class Header, class Account>
 
 /// Sends an ordered frame that way, if it can go at once.
 template <class Header>
-[[gnu::always_inline]] inline bool send_express(Endpoint& endpoint, Peer& peer,
-                                                const Header& header, Bytes payload) noexcept {
+[[gnu::always_inline]] inline bool send_express(Peer& peer, const Header& header,
+                                                Bytes payload) noexcept {
   if (peer.express == nullptr || payload.size() > MPND_INJECT_MAX ||
       peer.credit < cost_of(payload.size())) [[unlikely]] {
     return false;
@@ -39,7 +39,7 @@ template <class Header>
   return write_express(*peer.express, header, payload, shm::Follow::kClosely,
                        [&]() __attribute__((always_inline)) {
                          peer.credit -= cost_of(payload.size());
-                         endpoint.statistics.count_sent(payload.size());
+                         peer.traffic.count_sent(payload.size());
                        });
 }
 

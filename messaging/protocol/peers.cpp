@@ -36,6 +36,8 @@ Peer& add_peer(Endpoint& endpoint, mpnd_peer id, MakeLink make_link) {
   endpoint.used.push_back(&peer);
   link->context = &peer;
   peer.express = peer.local = dynamic_cast<shm::ShmLink*>(link.get());
+  peer.traffic.over_network = peer.local == nullptr;
+  peer.traffic.transport = link->traits.transport;
   peer.link = std::move(link);
   ++endpoint.statistics.peers_connected;
   open_window(endpoint, peer);

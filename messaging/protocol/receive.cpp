@@ -183,7 +183,7 @@ void refuse(Endpoint& endpoint, Message& message) noexcept {
     peer.borrowed -= loan ? 1 : 0;
     throw;
   }
-  endpoint.statistics.count_received(arrival.length);
+  peer.traffic.count_received(arrival.length);
 }
 
 }  // namespace mpnd

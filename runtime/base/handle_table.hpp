@@ -89,6 +89,8 @@ class HandleTable {
   }
 
  private:
+  friend class Inspector;
+
   struct Slot {
     std::atomic<Handle> handle{};
     std::atomic<Object*> object{};

@@ -10,6 +10,8 @@
 #include <span>
 #include <system_error>
 
+#include "runtime/base/beacon.hpp"
+
 namespace mpnd {
 namespace {
 
@@ -111,7 +113,9 @@ void check_attributes(const void* attributes, size_t size, size_t known) {
 
 const char* mpnd_last_error() { return mpnd::last_error; }
 
-const char* mpnd_version() { return MILLPOND_VERSION; }
+const char mpnd::kVersion[] = MILLPOND_VERSION;
+
+const char* mpnd_version() { return mpnd::kVersion; }
 
 const char* mpnd_status_name(mpnd_status status) {
 #define NAME(enumerator) \

@@ -53,11 +53,6 @@ bool Chunks::has_vacancy() const noexcept {
   return used_ < storage_.layout().chunks() || !vacant_.empty();
 }
 
-size_t Chunks::objects_in(uint32_t chunk) const noexcept {
-  const Layout& layout = storage_.layout();
-  return std::min(layout.chunk_objects, layout.max_objects - chunk * layout.chunk_objects);
-}
-
 mpnd_chunk Chunks::describe(uint32_t chunk, Home home, void* cookie) const noexcept {
   const size_t first = chunk * storage_.layout().chunk_objects;
   return {.start = storage_.addresses().object(first),

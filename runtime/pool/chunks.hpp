@@ -34,11 +34,15 @@ class Chunks {
   [[nodiscard]] uint32_t chunk_of(size_t index) const noexcept {
     return index / storage_.layout().chunk_objects;
   }
-  [[nodiscard]] size_t objects_in(uint32_t chunk) const noexcept;
+  [[nodiscard]] size_t objects_in(uint32_t chunk) const noexcept {
+    return storage_.layout().objects_in(chunk);
+  }
   /// Nothing if the chunk is vacant.
   [[nodiscard]] std::optional<mpnd_chunk> find(uint32_t chunk) const noexcept;
 
  private:
+  friend class Inspector;
+
   enum class State : uint32_t { kUnused, kPresent, kTrimmed };
 
   struct Record {

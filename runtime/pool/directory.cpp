@@ -1,7 +1,5 @@
 #include "runtime/pool/directory.hpp"
 
-#include "runtime/base/handle_table.hpp"
-
 namespace mpnd {
 namespace {
 
@@ -18,7 +16,8 @@ struct Range {
   }
 };
 
-constinit HandleTable<Pool, mpnd_pool, Pool::kMostPools> pools;
+constinit PoolTable pools;
+MILLPOND_BEACON(kPoolsBeacon, pools);
 constinit std::array<Range, Pool::kMostPools> ranges{};
 constinit std::atomic<size_t> ranges_used{0};
 /// For a hash of each huge page's address, the range in which it was last found.

@@ -3,9 +3,13 @@
 
 #include <memory>
 
+#include "runtime/base/handle_table.hpp"
 #include "runtime/pool/pool.hpp"
 
 namespace mpnd {
+
+using PoolTable = HandleTable<Pool, mpnd_pool, Pool::kMostPools>;
+inline constexpr Beacon::Kind kPoolsBeacon{{"millpond pools"}, Beacon::shape_of<Pool, Seat>()};
 
 /// Raises if the pool's memory overlaps another's.
 mpnd_pool add_pool(std::unique_ptr<Pool> pool);

@@ -44,6 +44,8 @@ class Homes {
   }
 
  private:
+  friend class Inspector;
+
   [[nodiscard]] Home home_of(numa::Node node) const noexcept {
     return Home(std::ranges::find(nodes_, node) - nodes_.begin());
   }

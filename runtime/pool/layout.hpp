@@ -56,6 +56,9 @@ struct Layout {
   static Layout array(size_t object_size, size_t alignment, size_t most);
 
   [[nodiscard]] size_t chunks() const noexcept { return (max_objects - 1) / chunk_objects + 1; }
+  [[nodiscard]] size_t objects_in(size_t chunk) const noexcept {
+    return std::min(chunk_objects, max_objects - chunk * chunk_objects);
+  }
   /// What `objects` take, in whole granules.
   [[nodiscard]] size_t bytes_for(size_t objects) const noexcept;
 

@@ -31,6 +31,8 @@ class OwnedStorage {
 
 template <class T>
 class OwnedPool : OwnedStorage {
+  friend class Inspector;
+
  public:
   struct Slot {
     T* object;

@@ -132,6 +132,7 @@ mpnd_status Pool::get(void*& object) {
   if (own != nullptr && homes_.size() > 1) move_to(*own, home);
   const std::optional<Index> index = supply_.get(caches_of(own), homes_.by_distance(home));
   if (!index) return exhausted();
+  if (own != nullptr) ++own->slow_gets;
   object = hand_out(*index);
   return MPND_OK;
 }

@@ -42,6 +42,8 @@ class Pool final : Source {
   void flush() noexcept;
 
  private:
+  friend class Inspector;
+
   [[nodiscard]] bool can_grow() const noexcept override { return chunks_.has_vacancy(); }
   void grow(Home home) override { add_chunk(home, /*prefault=*/false); }
   bool pause(unsigned round) noexcept override;

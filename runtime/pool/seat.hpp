@@ -48,7 +48,8 @@ class Seat {
   [[nodiscard]] bool adopt() noexcept;
   void release(Holder holder) noexcept;
 
-  Seat* next = nullptr;  ///< In the list of all of a pool's seats.
+  Seat* next = nullptr;    ///< In the list of all of a pool's seats.
+  uint64_t slow_gets = 0;  ///< Those that the fast path did not serve. `millpond stat` reads it.
 
  private:
   uintptr_t pool_;

@@ -14,6 +14,7 @@ namespace {
 constinit std::mutex pools_mutex;
 constinit thread_local unsigned lock_depth = 0;
 constinit Storage* first_storage = nullptr;
+MILLPOND_BEACON(kStoragesBeacon, first_storage);
 
 void lock_pools() {
   if (lock_depth++ == 0) pools_mutex.lock();

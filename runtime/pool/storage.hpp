@@ -6,6 +6,7 @@
 #include <atomic>
 #include <string>
 
+#include "runtime/base/beacon.hpp"
 #include "runtime/base/settings.hpp"
 #include "runtime/pool/annotations.hpp"
 #include "runtime/pool/layout.hpp"
@@ -66,6 +67,8 @@ class Storage {
   static mpnd_pool_stats stats_of(const char* purpose);
 
  private:
+  friend class Inspector;
+
   Addresses addresses_;
   Generations generations_;
   std::atomic<size_t> extent_{0};
@@ -80,5 +83,8 @@ class Storage {
   std::atomic<size_t> metadata_bytes_{0};
   Storage* next_ = nullptr;  ///< In the list of all.
 };
+
+/// Leads to the pointer to the first of all storages.
+inline constexpr Beacon::Kind kStoragesBeacon{{"millpond storages"}, Beacon::shape_of<Storage>()};
 
 }  // namespace mpnd

@@ -1,5 +1,6 @@
 """The millpond command, as a user runs it. MILLPOND_COMMAND is its path."""
 
+import contextlib
 import json
 import os
 import signal
@@ -137,6 +138,97 @@ class Perf(Case):
                 self.assertFalse(Path("/proc", pair[0]).exists())
             finally:
                 perf.kill()
+
+
+class Stat(Case):
+    """hung.c says what state its process is in."""
+
+    @contextlib.contextmanager
+    def hung(self, *arguments, library="millpond"):
+        program = [Path(COMMAND).with_name(f"hung_{library}"), *arguments]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(program, env=CLEAN, stdin=pipe, stdout=pipe, text=True) as process:
+            try:
+                self.assertEqual(process.stdout.readline(), "ready\n")
+                yield str(process.pid)
+                process.send_signal(signal.SIGCONT)
+                process.stdin.close()
+                self.assertEqual(process.wait(timeout=30), 0)
+            finally:
+                process.kill()
+
+    def stat(self, library="millpond"):
+        with self.hung(library=library) as pid:
+            os.kill(int(pid), signal.SIGSTOP)
+            return json.loads(self.output("stat", pid, "--json"))
+
+    def test_a_stopped_process_shows_what_is_unmatched_oldest_first(self):
+        for library in ("millpond", "static"):
+            sender, receiver = self.stat(library)["endpoints"]
+            self.assertEqual(
+                [tuple(each.values()) for each in receiver["oldest_messages"]],
+                [(0, "0x7", 10), (0, "0x5", 20), (0, "0x6", 1 << 20)],
+            )
+            tags = [int(each["tag"], 16) for each in receiver["oldest_receives"]]
+            self.assertEqual(tags, list(range(100, 108)))
+            queues = receiver["queues"]
+            self.assertEqual((queues["posted"], queues["unexpected"]), (20, 3))
+            self.assertEqual(
+                [tuple(each.values()) for each in sender["oldest_receives"]],
+                [(None, "0x1200", "0xff", 16), (1, "0x3", "0x0", 32)],
+            )
+            self.assertEqual(sender["waiting_sends"], [{"peer": 1, "tag": "0x6", "length": 1 << 20}])
+
+    def test_bytes_are_counted_by_peer_transport_and_protocol(self):
+        sender, receiver = self.stat()["endpoints"]
+        total = 30 + (1 << 20)
+        (peer,) = sender["peers"]
+        self.assertEqual((peer["peer"], peer["messages_sent"], peer["bytes_sent"]), (1, 3, total))
+        self.assertEqual(receiver["transports"]["shm"]["bytes_received"], total)
+        statistics = sender["statistics"]
+        self.assertEqual((statistics["bytes_sent"], statistics["bytes_offered"]), (total, 1 << 20))
+
+    def test_a_pool_shows_its_use_and_a_printable_name(self):
+        (pool,) = [each for each in self.stat()["pools"] if each["purpose"] == "?widgets"]
+        self.assertEqual((pool["object_size"], pool["held"], pool["gets"]), (48, 3, 1003))
+        self.assertEqual(sum(node["held"] for node in pool["nodes"]), 3)
+        self.assertEqual(sum(node["objects"] for node in pool["nodes"]), pool["objects"])
+        self.assertLess(pool["cache_hits"], 1003)
+        if not os.environ.get("MILLPOND_SANITIZE"):  # Under a sanitizer gets may take the slow path.
+            self.assertGreater(pool["cache_hits"], 990)
+
+    def test_the_text_has_tables(self):
+        with self.hung() as pid:
+            text = self.output("stat", pid)
+        self.assertRegex(text, r"\?widgets +48 ")
+        self.assertRegex(text, r"Endpoint 0: oldest unmatched receives\n.*\n +any +0x1200 +0xff +16")
+
+    def test_a_process_that_keeps_freeing_its_state_harms_neither_side(self):
+        with self.hung("churn") as pid:
+            for _ in range(10):
+                result = millpond("stat", pid, "--json")
+                if result.returncode != 0:
+                    self.assert_fails(result, 1, "kept changing")
+
+    def test_a_wrong_process_is_named(self):
+        self.assert_fails(millpond("stat", "2147483647"), 1, "2147483647", "no such process")
+        for pid in ([], ["0"], ["me"]):
+            self.assert_fails(millpond("stat", *pid), 2, "PID")
+        result = millpond("stat", str(os.getpid()))
+        if "ptrace_scope" not in result.stderr:
+            self.assert_fails(result, 1, "has not loaded millpond")
+
+    def test_another_user_is_refused(self):
+        nobody = ["setpriv", "--reuid=65534", "--inh-caps=+dac_read_search"]
+        nobody += ["--ambient-caps=+dac_read_search"]  # To reach the build, wherever it is.
+        if os.geteuid() != 0 or subprocess.call([*nobody, "true"]) != 0:
+            self.skipTest("it cannot become another user")
+        with self.hung() as pid:
+            # LeakSanitizer cannot trace a process that has changed its user.
+            env = CLEAN | {"ASAN_OPTIONS": "detect_leaks=0"}
+            command = [*nobody, COMMAND, "stat", pid]
+            result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=100)
+        self.assert_fails(result, 1, "permission denied")
 
 
 class SettingsPage(Case):

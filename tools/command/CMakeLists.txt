@@ -6,7 +6,11 @@ endif()
 millpond_require("the millpond command" "CLI11 and nlohmann-json" command_parts_found)
 
 # Only pair.cpp is timed. Optimising the others' large libraries would triple the build's time.
-add_library(millpond_command_text OBJECT info.cpp main.cpp perf.cpp)
+add_library(millpond_command_text OBJECT info.cpp main.cpp perf.cpp stat.cpp
+  ../inspect/endpoints.cpp ../inspect/pools.cpp ../inspect/process.cpp)
+# `stat` reads the library's structures in another process, so it needs their headers.
+target_include_directories(millpond_command_text PRIVATE
+  $<TARGET_PROPERTY:millpond_messaging,INCLUDE_DIRECTORIES>)
 set_target_properties(millpond_command_text PROPERTIES UNITY_BUILD ON)
 target_compile_options(millpond_command_text PRIVATE -O0 -U_FORTIFY_SOURCE)
 target_link_libraries(millpond_command_text PRIVATE

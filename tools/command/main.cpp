@@ -5,6 +5,7 @@
 
 #include "tools/command/info.hpp"
 #include "tools/command/perf.hpp"
+#include "tools/command/stat.hpp"
 #include "tools/measure/figures.hpp"
 
 namespace command {
@@ -45,6 +46,18 @@ void add_perf(CLI::App& app) {
   perf->callback([options] { run_perf(*options); });
 }
 
+void add_stat(CLI::App& app) {
+  CLI::App* stat = app.add_subcommand(
+      "stat", "Show the pools, queues, traffic and unmatched messages of a process of yours");
+  const auto pid = std::make_shared<pid_t>();
+  const auto json = std::make_shared<bool>();
+  stat->add_option("PID", *pid, "The process, which may be hung or stopped")
+      ->required()
+      ->check(CLI::Range(1, std::numeric_limits<pid_t>::max()).description(""));
+  stat->add_flag("--json", *json, "Print one JSON object");
+  stat->callback([pid, json] { print_stat(*pid, *json); });
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Inspect and measure millpond. MPND_* variables apply, as in any program.",
                "millpond");
@@ -52,6 +65,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   add_info(app);
   add_perf(app);
+  add_stat(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
