@@ -11,6 +11,8 @@ add_library(millpond_command_text OBJECT info.cpp main.cpp perf.cpp stat.cpp
 # `stat` reads the library's structures in another process, so it needs their headers.
 target_include_directories(millpond_command_text PRIVATE
   $<TARGET_PROPERTY:millpond_messaging,INCLUDE_DIRECTORIES>)
+# Its copies of them have that process's virtual tables, and may be torn.
+target_compile_options(millpond_command_text PRIVATE -fno-sanitize=vptr,bool,enum,alignment,null)
 set_target_properties(millpond_command_text PROPERTIES UNITY_BUILD ON)
 target_compile_options(millpond_command_text PRIVATE -O0 -U_FORTIFY_SOURCE)
 target_link_libraries(millpond_command_text PRIVATE
