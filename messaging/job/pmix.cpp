@@ -33,16 +33,15 @@ struct PmixCalls {
   }
 
   void* library = load_pmix();
-#define CALL(member, name) \
-  decltype(&::name) member = reinterpret_cast<decltype(&::name)>(find(#name))
-  CALL(init, PMIx_Init);
-  CALL(finalize, PMIx_Finalize);
-  CALL(put, PMIx_Put);
-  CALL(commit, PMIx_Commit);
-  CALL(get, PMIx_Get);
-  CALL(fence, PMIx_Fence_nb);
-  CALL(error_string, PMIx_Error_string);
-#undef CALL
+#define FIND(name) reinterpret_cast<decltype(&::name)>(find(#name))
+  decltype(&PMIx_Init) init = FIND(PMIx_Init);
+  decltype(&PMIx_Finalize) finalize = FIND(PMIx_Finalize);
+  decltype(&PMIx_Put) put = FIND(PMIx_Put);
+  decltype(&PMIx_Commit) commit = FIND(PMIx_Commit);
+  decltype(&PMIx_Get) get = FIND(PMIx_Get);
+  decltype(&PMIx_Fence_nb) fence = FIND(PMIx_Fence_nb);
+  decltype(&PMIx_Error_string) error_string = FIND(PMIx_Error_string);
+#undef FIND
 };
 
 struct FreeValue {

@@ -176,10 +176,12 @@ TEST_F(Verbs, ASenderStopsAtItsCreditAndGoesOnWhenThePeerWritesMore) {
 
 TEST_F(Verbs, AMessageBeyondTheDevicesLimitIsReadInPieces) {
   run({2}, [](Rank& rank) {
-    const Payload payload(8 * kMiB + 4097, Memory::kPooled);  // Soft-RoCE's limit is 8 MiB.
+    const Payload payload(kMiB + 4097, Memory::kPooled);
     carry(rank, payload, 1);
     equal(rank.total(rank.statistic("bytes_read_remotely")), payload.size());
     equal(rank.statistic("bytes_streamed"), 0);
+    if (rank.number() == 1)
+      at_most(payload.size() / (32 * kKiB), rank.statistic("signalled_posts"));
   });
 }
 

@@ -54,6 +54,11 @@ struct Work {
 inline constexpr uint32_t kMostTransfers = 256;  ///< Reads and writes under way on a device...
 inline constexpr uint32_t kTransferShare = 16;   ///< ...and on one channel.
 
+/// Soft-RoCE gives up after seven losses in one write, however far that has got. So on a device of
+/// that vendor, transfers go in pieces of a few packets.
+inline constexpr uint32_t kSoftRoceVendor = 0xffffff;
+inline constexpr size_t kSoftRocePiece = 32 << 10;
+
 /// What a peer needs to reach a channel. Only the device reads it.
 using Card = std::array<std::byte, 128>;
 

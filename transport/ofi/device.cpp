@@ -18,6 +18,13 @@ constexpr size_t kMostOperations = kSends + kReceives + net::kMostTransfers;
 /// Short enough that a slow network still shows progress between two probes.
 constexpr size_t kLongestPiece = 1 << 20;
 
+size_t longest_piece(const fi_info& info) {
+  const fi_device_attr* device = info.nic != nullptr ? info.nic->device_attr : nullptr;
+  const bool soft_roce = device != nullptr && device->vendor_id != nullptr &&
+                         std::strtoul(device->vendor_id, nullptr, 0) == net::kSoftRoceVendor;
+  return soft_roce ? net::kSoftRocePiece : kLongestPiece;
+}
+
 bool has_mode(const fi_info& info, int mode) { return (info.domain_attr->mr_mode & mode) != 0; }
 
 net::Device::Traits traits_of(const fi_info& info) {
@@ -39,7 +46,7 @@ net::Device::Traits traits_of(const fi_info& info) {
           .sends = kSends,
           .send_share = sockets ? 2U : kSends / 4,
           .receives = static_cast<uint32_t>(std::min<size_t>(receives, info.rx_attr->size)),
-          .transfer_max = transfers ? std::min(longest, kLongestPiece) : 0,
+          .transfer_max = transfers ? std::min(longest, longest_piece(info)) : 0,
           .register_from = sockets ? 0U : 256U << 10,
           .registers_local = registers_local,
           .gathers = sockets && !registers_local && info.tx_attr->iov_limit > 1,

@@ -1,9 +1,8 @@
 #include "transport/verbs/channel.hpp"
 
-#include <fmt/format.h>
-
 #include <atomic>
 #include <chrono>
+#include <cstdio>
 
 #include "transport/verbs/nic.hpp"
 
@@ -165,9 +164,9 @@ void RcChannel::retire(uint64_t end, bool succeeded) noexcept {
   }
 }
 
-void RcChannel::fail(std::string_view what, std::string_view detail) noexcept {
+void RcChannel::fail(const char* what, const char* detail) noexcept {
   if (std::exchange(state_, State::kFailed) == State::kFailed) return;
-  fmt::format_to_n(failure_.data(), failure_.size() - 1, "{}: {}", what, detail);
+  std::snprintf(failure_.data(), failure_.size(), "%s: %s", what, detail);
   nic_.tell({.kind = News::kBroken, .channel = this});
 }
 

@@ -31,7 +31,7 @@ class RcChannel final : public net::Channel {
   /// The device holds no more of our receives.
   void on_last_receive() noexcept { receives_drained_ = true; }
   /// The first reason stands.
-  void fail(std::string_view what, std::string_view detail) noexcept;
+  void fail(const char* what, const char* detail) noexcept;
 
   [[nodiscard]] ibv_qp* queue_pair() const noexcept { return queue_pair_.get(); }
   [[nodiscard]] uint32_t number() const noexcept { return number_; }

@@ -1,6 +1,5 @@
 // What the kernel tells through descriptors: wake-ups, rdma_cm's steps and the device's faults.
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/epoll.h>
 
 #include "transport/verbs/nic.hpp"
@@ -91,7 +90,7 @@ void Nic::hear_device() noexcept {
   }
 }
 
-void Nic::fail_all(std::string_view what) noexcept {
+void Nic::fail_all(const char* what) noexcept {
   for (const auto& [token, channel] : by_token_) channel->fail(port_.context->device->name, what);
 }
 

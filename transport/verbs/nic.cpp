@@ -40,7 +40,9 @@ Nic::Nic(const net::Wishes& wishes)
             .sends = kStagedPackets,
             .send_share = kStagedShare,
             .receives = kReceives,
-            .transfer_max = std::min<size_t>(port_.attributes.max_msg_sz, 1 << 30),
+            .transfer_max = port_.device.vendor_id == net::kSoftRoceVendor
+                                ? net::kSoftRocePiece
+                                : std::min<size_t>(port_.attributes.max_msg_sz, 1 << 30),
             .register_from = 256 << 10,
             .registers_local = true,
             .autonomous = true};

@@ -64,7 +64,7 @@ class Nic final : public net::Device {
   // In events.cpp.
   void watch_events();
   void hear_connections() noexcept;
-  void fail_all(std::string_view what) noexcept;
+  void fail_all(const char* what) noexcept;
 
   Port port_;
   net::Counters& counters_;
