@@ -12,7 +12,7 @@ TEST(Cancel, ReceiveLeavesItsMessageToTheNextUnlessTooLate) {
     const mpnd_request second = rank.irecv(0, 1, kept);
     ok(mpnd_cancel(rank, first));
     rank.send(0, 1, Payload::of(1, 8));
-    rank.linger(1);
+    rank.progress_until([&] { return rank.statistic("messages_received") == 1; });
     is(mpnd_cancel(rank, second), MPND_ERR_BUSY);
     rank.wait(first, MPND_ERR_CANCELLED);
     rank.wait(second);
