@@ -25,7 +25,7 @@ class Image {
   const T& operator*() const noexcept { return *operator->(); }
 
  private:
-  alignas(T) std::byte bytes_[sizeof(T)];
+  alignas(T) std::byte bytes_[sizeof(T)];  // NOLINT(bugprone-sizeof-expression): may be a pointer.
 };
 
 class Process {
