@@ -4,8 +4,11 @@
 #include <fmt/core.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <array>
 #include <memory>
 #include <millpond/error.hpp>
 
@@ -34,10 +37,21 @@ struct Closer {
 template <class Object>
 using Owned = std::unique_ptr<Object, Closer>;
 
+/// Providers report that under other errors, having closed the few that they did get.
+inline bool is_short_of_descriptors() noexcept {
+  std::array<int, 8> spare{};
+  for (int& each : spare) each = eventfd(0, EFD_CLOEXEC);
+  const bool short_of_them = spare.back() < 0 && errno == EMFILE;
+  for (const int each : spare) {
+    if (each >= 0) close(each);
+  }
+  return short_of_them;
+}
+
 /// Throws if the libfabric function `call` failed, naming the limit that may be the cause.
 inline void check(ssize_t result, const char* call) {
   if (result >= 0) return;
-  if (errno == EMFILE) result = -FI_EMFILE;  // Some providers report it as FI_EIO.
+  if (is_short_of_descriptors()) result = -FI_EMFILE;
   const std::string cause = fmt::format("{}: {}", call, fi_strerror(static_cast<int>(-result)));
   const bool files = result == -FI_EMFILE;
   rlimit limit{};
@@ -55,7 +69,6 @@ inline void check(ssize_t result, const char* call) {
 template <class Object>
 Owned<Object> opened(const char* call, auto&& open) {
   Object* object = nullptr;
-  errno = 0;
   check(open(&object), call);
   return Owned<Object>(object);
 }
