@@ -163,7 +163,8 @@ TEST(Descriptor, StaysQuietWhileIdleAndTellsOfADeath) {
       mpnd_request request = MPND_NO_REQUEST;
       const mpnd_status status = mpnd_irecv(rank, 1, 1, 0, into.data(), 8, nullptr, &request);
       is(status == MPND_PENDING ? loop.await(request) : status, MPND_ERR_PEER_LOST);
-      at_most(loop.wake_ups, 12);
+      // Under rxm a disconnection keeps the descriptor readable until the provider next looks.
+      if (variable_or("MPND_PROVIDER", "") != std::string_view("verbs")) at_most(loop.wake_ups, 12);
     });
   }
 }
