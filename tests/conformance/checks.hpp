@@ -45,10 +45,9 @@ inline const char* transport() { return variable_or("MPND_TRANSPORTS", "shm"); }
 
 inline bool shares_memory() { return std::string_view(transport()) == "shm"; }
 
-/// A child gets its parent's device from libfabric's verbs provider, and the kernel refuses it
-/// that.
-inline bool survives_fork() {
-  return variable_or("MPND_PROVIDER", "") != std::string_view("verbs");
+/// That provider gives a forked child its parent's device, which the kernel refuses it.
+inline bool over_libfabric_verbs() {
+  return variable_or("MPND_PROVIDER", "") == std::string_view("verbs");
 }
 
 #define REQUIRE_SHARED_MEMORY() \

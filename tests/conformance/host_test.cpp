@@ -26,7 +26,7 @@ TEST(Fork, ChildCannotUseOrHarmItsParentsEndpoint) {
 }
 
 TEST(Fork, ChildOpensItsOwnEndpointAndCallsItsParent) {
-  if (!survives_fork()) GTEST_SKIP() << "this provider does not work in a forked child";
+  if (over_libfabric_verbs()) GTEST_SKIP() << "this provider does not work in a forked child";
   run({1}, [](Rank& rank) {
     trade_every_kind(rank, 0);
     const auto call = [&] {
@@ -128,6 +128,7 @@ TEST(Limits, LowAddressSpaceFileSizeAndLockedMemoryAreEnough) {
 }
 
 TEST(Limits, TooFewDescriptorsToOpenIsNamedAndLeaksNone) {
+  if (over_libfabric_verbs()) GTEST_SKIP() << "this provider reports it as a lack of permission";
   if (kSanitized) GTEST_SKIP() << "the sanitizers need descriptors of their own";
   run_bare({1}, [](Process& process) {
     Rank(process).greet(0);  // What the process keeps for good is now open.

@@ -239,7 +239,7 @@ inline void run_bare(Job job, const std::function<void(Process&)>& body) {
   // Loading libfabric takes 200 ms, so it is done once, before the children are forked.
   [[maybe_unused]] static const bool loaded = [] {
     mpnd_transport_info ofi{.size = sizeof ofi};
-    return transport() == std::string_view("ofi") && survives_fork() &&
+    return transport() == std::string_view("ofi") && !over_libfabric_verbs() &&
            mpnd_transport_query(2, &ofi) == MPND_OK;
   }();
   job.deadline *= static_cast<int>(std::max(1.0, scale()));
