@@ -22,8 +22,10 @@ namespace {
   const OpenMpi mpi = OpenMpi::newest();
   Launch ours = over_libfabric(mpi, "millpond");
   ours.environment.emplace_back("FI_PROVIDER_PATH=" LIBRARY_FOLDER "/libfabric");
-  compare_launches(run, {ours, over_shared_memory(mpi, false), over_shared_memory(mpi, true),
-                         over_libfabric(mpi, "shm")});
+  Launch theirs = over_libfabric(mpi, "shm");
+  theirs.environment.emplace_back("FI_SHM_RX_SIZE=8192");  // 1.17 holds 1,024 receives by default.
+  compare_launches(run,
+                   {ours, over_shared_memory(mpi, false), over_shared_memory(mpi, true), theirs});
 }
 
 }  // namespace
