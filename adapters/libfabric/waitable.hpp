@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <functional>
+#include <thread>
 #include <vector>
 
 #include "adapters/libfabric/calls.hpp"
@@ -39,7 +40,10 @@ class Waitable {
       if (work < 0) [[unlikely]] {
         report(static_cast<mpnd_status>(work));
       }
+      if (work > 0) idle_rounds_ = 0;
     }
+    // Most hosts only ever poll, and the peer that they wait for may need this CPU.
+    if (++idle_rounds_ % kIdleRoundsPerYield == 0) std::this_thread::yield();
   }
 
   /// Whether `done()` came true in time. It makes the progress. A negative time-out has no end.
@@ -51,6 +55,9 @@ class Waitable {
   OptionalMutex mutex_;  ///< Guards the list of endpoints, and the state of the derived class.
 
  private:
+  /// Tens of microseconds, beside which a yield that finds no other thread costs nothing.
+  static constexpr unsigned kIdleRoundsPerYield = 2048;
+
   struct Descriptor {
     Descriptor() = default;
     Descriptor(const Descriptor&) = delete;
@@ -69,6 +76,7 @@ class Waitable {
   };
 
   std::vector<Watched> endpoints_;
+  unsigned idle_rounds_ = 0;
   const fi_wait_obj kind_;
   Descriptor epoll_;  ///< Holds the bell, and each endpoint's descriptor.
   Descriptor bell_;
