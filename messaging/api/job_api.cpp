@@ -7,6 +7,7 @@
 #include "messaging/api/call.hpp"
 #include "messaging/core/clock.hpp"
 #include "messaging/job/launcher.hpp"
+#include "messaging/waiting/wait.hpp"
 #include "runtime/buffers/after_fork.hpp"
 
 namespace mpnd {

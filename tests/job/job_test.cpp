@@ -1,5 +1,5 @@
+#include <memory>
 #include <millpond/job.hpp>
-#include <optional>
 
 #include "tests/support/expect.hpp"
 
@@ -9,13 +9,13 @@ namespace {
 /// Joined once: not every launcher lets a rank that has left come back.
 class Together : public testing::Test {
  protected:
-  static void SetUpTestSuite() { job.emplace(); }
+  static void SetUpTestSuite() { job = std::make_unique<millpond::Job>(); }
   static void TearDownTestSuite() { job.reset(); }
 
   static mpnd_peer next() { return (job->rank() + 1) % job->ranks(); }
   static mpnd_peer previous() { return (job->rank() + job->ranks() - 1) % job->ranks(); }
 
-  static inline std::optional<millpond::Job> job;
+  static inline std::unique_ptr<millpond::Job> job;
 };
 
 TEST_F(Together, PeerNumbersAreRanksOnEveryEndpoint) {
