@@ -34,7 +34,7 @@ void fuzz_local_handshake(Input& input) {
       require(socket.emplace().connect(address.identity.name) == shm::Socket::Result::kDone);
     const size_t choice = input.below(8);
     if (choice < 3) {
-      const shm::Hello good{.ring_cells = 128,
+      const shm::Hello good{.ring_cells = shm::RingShape::kFewestCells,
                             .from = caller.bytes(),
                             .to = address.identity,
                             .job_key = job_key_of("key"),
