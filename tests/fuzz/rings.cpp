@@ -26,10 +26,10 @@ void scribble(Input& input, int segment) {
   const size_t ring = page_size() + round_up(shm::kStagingLayout.area_size(), page_size());
   const size_t cell = input.below(shm::RingShape::kFewestCells);
   const size_t choice = input.below(3);
-  size_t offset = choice == 0 ? input.below(2 * kCacheLine) : ring + cell * kCacheLine;
+  size_t offset = choice == 0 ? input.below(2 * kCacheLine) : ring + cell * shm::kCellSize;
   uint64_t word = input.any<uint64_t>();
   size_t size = 1 + input.below(8);
-  if (choice == 1) offset += input.below(kCacheLine);
+  if (choice == 1) offset += input.below(shm::kCellSize);
   if (choice == 2) {
     word = word << 32 | (cell + 1);  // Passes for a frame when the reader comes to it.
     size = sizeof word;

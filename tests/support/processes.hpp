@@ -25,8 +25,10 @@
 namespace mpnd::test {
 
 struct Job {
+  static constexpr int kAll = -2;
+
   unsigned size = 2;
-  int victim = -1;  ///< The process that is meant to die of SIGKILL, if any.
+  int victim = -1;  ///< The process that is meant to die of SIGKILL, if any, or kAll.
   std::chrono::seconds deadline{60};
 };
 
@@ -178,7 +180,7 @@ class Supervisor {
   }
 
   [[nodiscard]] bool is_as_planned(unsigned number, int status) const {
-    if (std::cmp_not_equal(number, job_.victim)) return status == 0;
+    if (job_.victim != Job::kAll && std::cmp_not_equal(number, job_.victim)) return status == 0;
     return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
   }
 
