@@ -352,7 +352,7 @@ TEST(Atomics, LocalAndRemoteFetchAndAddOnOneWordGiveUniqueResults) {
     std::jthread local([&, word = std::atomic_ref(*reinterpret_cast<uint64_t*>(window.data()))](
                            const std::stop_token& stop) {
       while (!stop.stop_requested()) {
-        for (int i = 0; i < 20; ++i) all.push_back(word.fetch_add(1));
+        for (int i = 0; i < 2000; ++i) all.push_back(word.fetch_add(1));
         std::this_thread::sleep_for(std::chrono::microseconds(10));
       }
     });

@@ -31,6 +31,7 @@ struct Life {
 /// What a survivor has, once it is alone with the others and all is still.
 struct Holdings {
   size_t descriptors;
+  size_t stranded;  ///< Descriptors beside those, which are libfabric's to close.
   size_t mappings;  ///< Of shared memory.
   size_t objects;   ///< Held, from any pool: requests, messages and buffers.
   size_t resident;

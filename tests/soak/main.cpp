@@ -24,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t kHeapPerLostPeer = 1200;
 /// Tables and pools grow until they have met their peak.
 constexpr size_t kHeapWarmUp = 1 << 20;
-constexpr size_t kResidentWarmUp = 64 << 20;
+constexpr size_t kResidentWarmUp = 16 << 20;
 
 struct Plan {
   uint64_t seed = std::random_device()();
@@ -174,6 +174,8 @@ class Supervisor {
       fmt::print("  {} descriptors, {} mappings, {} objects, {} KiB resident, {} KiB of heap\n",
                  each.descriptors, each.mappings, each.objects, each.resident >> 10,
                  each.heap >> 10);
+      if (each.stranded > 0)
+        fmt::print("  and {} sockets that libfabric left open\n", each.stranded);
     }
     std::fflush(stdout);
     if (!good) fail("a survivor holds more than before the kills");

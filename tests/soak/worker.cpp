@@ -1,6 +1,8 @@
 // One process of the soak. Its threads start random operations on random peers, and its callbacks
 // check every byte that arrives. A tag, or an argument, gives a message's length and its pattern.
 #include <malloc.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <cstring>
@@ -63,9 +65,24 @@ class Memory {
   void* data_ = nullptr;
 };
 
+/// libfabric's net provider can keep the socket of a peer that died while it connected. Each TCP
+/// socket of ours has keep-alive, and none of the provider's does.
+bool is_stranded(int descriptor) {
+  tcp_info info{};
+  int keeps_alive = 1;
+  socklen_t size = sizeof info;
+  getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size);
+  size = sizeof keeps_alive;
+  getsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &keeps_alive, &size);
+  return keeps_alive == 0 && info.tcpi_state == TCP_CLOSE_WAIT;
+}
+
 Holdings measure() {
+  ok(mpnd_buffer_trim(nullptr));  // Or the pools' peak would hide a leak.
   Holdings holdings{.heap = mallinfo2().uordblks};
-  holdings.descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    ++(is_stranded(std::stoi(entry.path().filename())) ? holdings.stranded : holdings.descriptors);
+  }
   std::ifstream maps("/proc/self/maps");
   std::set<std::string> arenas;  // By inode, for their entries split and merge as they are used.
   for (std::string line; std::getline(maps, line);) {
