@@ -349,10 +349,12 @@ TEST(Atomics, LocalAndRemoteFetchAndAddOnOneWordGiveUniqueResults) {
       return ok(mpnd_send(rank, 0, 1, tickets.data(), 8 * tickets.size()));
     }
     std::vector<uint64_t> all;
+    uint32_t crowding = 0;  // Adds to the upper half, so many that a lost update is likely to show.
     std::jthread local([&, word = std::atomic_ref(*reinterpret_cast<uint64_t*>(window.data()))](
                            const std::stop_token& stop) {
       while (!stop.stop_requested()) {
-        for (int i = 0; i < 2000; ++i) all.push_back(word.fetch_add(1));
+        for (int i = 0; i < 20; ++i) all.push_back(word.fetch_add(1));
+        for (int i = 0; i < 2000; ++i, ++crowding) word.fetch_add(uint64_t{1} << 32);
         std::this_thread::sleep_for(std::chrono::microseconds(10));
       }
     });
@@ -363,6 +365,8 @@ TEST(Atomics, LocalAndRemoteFetchAndAddOnOneWordGiveUniqueResults) {
     }
     local = {};
     all.insert(all.end(), tickets.begin(), tickets.end());
+    equal(*reinterpret_cast<uint64_t*>(window.data()) >> 32, crowding);
+    for (uint64_t& ticket : all) ticket &= UINT32_MAX;
     std::ranges::sort(all);
     for (uint64_t i = 0; i < all.size(); ++i) equal(all[i], i);
   });
