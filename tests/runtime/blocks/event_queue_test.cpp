@@ -224,7 +224,8 @@ TEST(EventQueueStress, NoEventIsLostRepeatedOrReorderedWhileItGrows) {
     std::array<uint64_t, kThreads> next{};
     std::array<mpnd_event, 3> space{};
     for (unsigned round = 0; round < kRounds; ++round) {
-      mpnd_event event{&times_taken[thread * kRounds + round], nullptr, 0, round, 0, thread};
+      const mpnd_event event{
+          .context = &times_taken[thread * kRounds + round], .tag = round, .peer = thread};
       count(event);  // A race with the taker, unless the queue orders the two.
       if (round % 4 != 0 || round < kRounds / 2) {  // Room is counted from the first reservation.
         ASSERT_TRUE(queue.post(event));
