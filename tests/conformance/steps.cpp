@@ -34,6 +34,13 @@ bool take_step(const char* name, bool can_fail) {
   return failed = fails;
 }
 
+bool set_errno(int error) {
+  errno = error;
+  return true;
+}
+
+bool run_out_of_heap() { throw std::bad_alloc(); }
+
 void* page_of(void* address) {
   return static_cast<char*>(address) - reinterpret_cast<uintptr_t>(address) % getpagesize();
 }
@@ -79,15 +86,15 @@ void trap_page(void* memory) {
 // passing on more words than a function takes is harmless.
 using Word = intptr_t;
 
-#define WRAP(name, failure)                                                       \
+#define WRAP(name, fails)                                                         \
   extern "C" Word __real_##name(Word, Word, Word, Word, Word, Word);              \
   extern "C" Word __wrap_##name(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    if (mpnd::test::take_step(#name, true)) failure;                              \
+    if (mpnd::test::take_step(#name, true) && (fails)) return -1;                 \
     return __real_##name(a, b, c, d, e, f);                                       \
   }
-#define WRAP_CALL(name, error) WRAP(name, return (errno = (error), -1))
-#define WRAP_ADDING(name) WRAP(name, if (int(b) == EPOLL_CTL_ADD) return (errno = ENOMEM, -1))
-#define WRAP_NEW(name) WRAP(name, throw std::bad_alloc())
+#define WRAP_CALL(name, error) WRAP(name, mpnd::test::set_errno(error))
+#define WRAP_ADDING(name) WRAP(name, int(b) == EPOLL_CTL_ADD && mpnd::test::set_errno(ENOMEM))
+#define WRAP_NEW(name) WRAP(name, mpnd::test::run_out_of_heap())
 
 WRAP_NEW(_Znwm)
 WRAP_NEW(_Znam)

@@ -60,9 +60,10 @@ std::vector<std::byte> make_frame(Input& input, const Knowledge& known) {
   std::vector<std::byte> frame;
   for (size_t count = input.below(10); count > 0; --count) {
     const size_t choice = input.below(256);
-    const uint64_t word = choice < 64    ? choice % 4
-                          : choice < 192 ? known.words.rbegin()[choice % known.words.size()]
-                                         : input.any<uint64_t>();
+    const uint64_t word = choice < 64 ? choice % 4
+                          : choice < 192
+                              ? known.words[known.words.size() - 1 - choice % known.words.size()]
+                              : input.any<uint64_t>();
     frame.resize(frame.size() + 8);
     store(&frame[frame.size() - 8], word);
   }

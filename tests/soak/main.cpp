@@ -84,7 +84,8 @@ class Supervisor {
     life.transports = slot < kSurvivors ? kShm | kNetwork : 1 + random_() % 3;
     if (plan_.network.empty()) life.transports = kShm;
     std::fflush(stdout);
-    if ((pids_[slot] = fork()) < 0) fail("fork");
+    pids_[slot] = fork();
+    if (pids_[slot] < 0) fail("fork");
     if (pids_[slot] > 0) return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     const std::string transports = ((life.transports & kShm) != 0 ? "shm," : "") +
