@@ -19,7 +19,7 @@ constexpr size_t kLongestText = 1000;
 
 void set_log_level(LogLevel level) noexcept { threshold.store(level, std::memory_order_relaxed); }
 
-void print_line(fmt::string_view label, fmt::string_view text) noexcept {
+void print_line(fmt::string_view label, fmt::string_view text) noexcept try {
   constexpr size_t kPrefix = 64;
   constexpr size_t kEscape = 4;
   std::array<char, kPrefix + kEscape * kLongestText + 1> line;
@@ -32,15 +32,18 @@ void print_line(fmt::string_view label, fmt::string_view text) noexcept {
   *end++ = '\n';
   // One write, so that the lines of many ranks do not mix.
   uninterrupted([&] { return write(STDERR_FILENO, line.data(), end - line.data()); });
+} catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere left to say so.
 }
 
-void write_log(LogLevel level, fmt::string_view format, fmt::format_args args) noexcept {
+void write_log(LogLevel level, fmt::string_view format, fmt::format_args args) noexcept try {
   if (level > threshold.load(std::memory_order_relaxed)) return;
   constexpr std::array kLabels{"", "warning", "info", "debug"};
   std::array<char, kLongestText> text;
   const char* end = fmt::vformat_to_n(text.data(), text.size(), format, args).out;
   print_line(kLabels[static_cast<size_t>(level)],
              {text.data(), static_cast<size_t>(end - text.data())});
+} catch (...) {
+  print_line("warning", format);  // An argument could not be formatted, such as a null string.
 }
 
 }  // namespace mpnd
