@@ -50,6 +50,7 @@ struct Board {
   std::array<Holdings, kSurvivors> holdings;
   /// The tags of messages between survivors, added when sent and subtracted when received.
   std::atomic<uint64_t> in_transit;
+  std::array<std::atomic<uint64_t>, kSurvivors * kSurvivors> turns;  ///< Of each with each.
   std::atomic<uint64_t> operations;
   std::atomic<uint64_t> bytes_checked;
   std::array<Life, kLives> lives;

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <functional>
@@ -39,7 +40,9 @@ class Supervisor {
 
   void run() {
     for (unsigned slot = 0; slot < kSurvivors; ++slot) start(slot);
-    await("the survivors to meet", [&] { return board_.operations > 2000; });
+    await("the survivors to meet", [&] {
+      return std::ranges::all_of(board_.turns, [](const auto& turns) { return turns >= 100; });
+    });
     const std::array baseline = audit(nullptr);
     while (progress() < 1) {
       const double until = std::min(progress() + 0.1, 1.0);

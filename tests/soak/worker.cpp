@@ -308,6 +308,9 @@ class Worker {
       ok(mpnd_peer_add(endpoint_, &turn.life.address, &turn.peer));
       const uint64_t choice = random() % 4;
       choice < 2 ? send(turn, random() % 12) : choice == 2 ? call(turn) : access(turn);
+      if (survives(life_) && survives(turn.life)) {
+        ++board_.turns[life_.slot * kSurvivors + turn.life.slot];
+      }
       if (mpnd_progress(endpoint_) < 0) fail("progress failed");
     }
   }
