@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <filesystem>
+
 #include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
 
@@ -16,6 +18,11 @@ void isolate(unsigned long flags) {
   if (unshare(CLONE_NEWNS | CLONE_NEWIPC) != 0 ||
       mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) {
     Process::skip("this user cannot make a mount namespace");
+  }
+  // Under chroot, a process that changes its mount namespace loses the path of its own program.
+  if (!shares_memory() &&
+      !std::filesystem::exists(std::filesystem::read_symlink("/proc/self/exe"))) {
+    Process::skip("the plug-ins cannot be found from a new mount namespace here");
   }
   for (const char* folder : kScratchFolders) equal(mount("none", folder, "tmpfs", flags, ""), 0);
 }
