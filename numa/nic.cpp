@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <optional>
 
 #include "numa/sysfs.hpp"
@@ -24,6 +25,13 @@ std::optional<Node> node_of(const std::string& name, const std::string& classes)
 }
 
 }  // namespace
+
+bool has_fast_nic() {
+  return std::ranges::any_of(std::array{"/sys/class/infiniband", "/sys/class/cxi"}, [](auto* kind) {
+    std::error_code absent;
+    return !std::filesystem::is_empty(kind, absent) && !absent;
+  });
+}
 
 size_t nearest_nic(std::span<const std::string> names) {
   const Topology& topology = Topology::system();

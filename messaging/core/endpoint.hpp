@@ -108,6 +108,7 @@ struct Endpoint final : LinkOwner {
   Address address = Address::fresh();
   mpnd_endpoint handle = nullptr;
   std::string why_no_network;
+  std::optional<net::Door> door;  ///< Stands in for a network that no peer has needed yet.
   std::unique_ptr<net::Network> network;
   shm::ShmTransport shm;  ///< Even when it is not named, it carries what is sent to ourselves.
 

@@ -161,7 +161,7 @@ void check_silence(Endpoint& endpoint, uint64_t elapsed) noexcept {
   }
 }
 
-mpnd_peer_info describe_peer(const Endpoint& endpoint, mpnd_peer id) {
+mpnd_peer_info describe_peer(Endpoint& endpoint, mpnd_peer id) {
   const Address& address = address_of(endpoint, id);
   const Route route = route_to(endpoint, address);
   const Peer* peer = used_peer(endpoint, id);

@@ -40,7 +40,7 @@ void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::st
 /// Pings the peers, and gives up on those that have been silent for MPND_PEER_TIMEOUT.
 void check_silence(Endpoint& endpoint, uint64_t elapsed) noexcept;
 
-mpnd_peer_info describe_peer(const Endpoint& endpoint, mpnd_peer id);
+mpnd_peer_info describe_peer(Endpoint& endpoint, mpnd_peer id);
 
 void on_frame(Endpoint& endpoint, Peer& peer, const Ping& ping, Bytes);
 void on_frame(Endpoint& endpoint, Peer& peer, const Pong& pong, Bytes);

@@ -1,7 +1,9 @@
 #include "messaging/protocol/routes.hpp"
 
 #include <fmt/format.h>
+#include <sys/epoll.h>
 
+#include "runtime/base/log.hpp"
 #include "transport/net/interfaces.hpp"
 
 namespace mpnd {
@@ -14,6 +16,13 @@ const char* network_of(const Address& address) {
   return "no network";
 }
 
+std::unique_ptr<net::Network> behind_door(Endpoint& endpoint, std::unique_ptr<net::Device> device) {
+  net::Door door = std::move(endpoint.door).value();
+  endpoint.door.reset();
+  return std::make_unique<net::Network>(std::move(door), std::move(device), endpoint.address,
+                                        endpoint.settings, endpoint.statistics, endpoint);
+}
+
 }  // namespace
 
 std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local) {
@@ -21,12 +30,35 @@ std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local) {
   endpoint.address.transports = settings.transports & kShmBit;
   net::Choice choice = net::choose_device(settings, local, endpoint.statistics);
   endpoint.why_no_network = std::move(choice.why_none);
-  if (!choice.device) return nullptr;
-  return std::make_unique<net::Network>(choice.kind, std::move(choice.device), endpoint.address,
-                                        settings, endpoint.statistics, endpoint);
+  if (!choice.interface) return nullptr;
+  endpoint.door.emplace(choice.kind, *choice.interface, settings, endpoint.address);
+  return choice.device ? behind_door(endpoint, std::move(choice.device)) : nullptr;
 }
 
-Route route_to(const Endpoint& endpoint, const Address& address) {
+void load_network(Endpoint& endpoint) noexcept {
+  if (!endpoint.door) return;
+  const mpnd_status status = guarded([&, &door = *endpoint.door] {
+    auto network = behind_door(endpoint, net::open_device(door.kind, endpoint.settings,
+                                                          endpoint.statistics, door.interface));
+    if (endpoint.outside) watch_from_outside(endpoint.outside, network->descriptors());
+    endpoint.network = std::move(network);
+  });
+  if (status == MPND_OK) return;
+  endpoint.door.reset();
+  log(LogLevel::kWarn, "a peer needs the network, which cannot start: {}", mpnd_last_error());
+  guarded([&] { endpoint.why_no_network = mpnd_last_error(); });
+}
+
+void watch_from_outside(const Descriptor& outside, std::span<const int> descriptors) {
+  for (const int descriptor : descriptors) {
+    epoll_event event{.events = EPOLLIN};
+    if (descriptor >= 0 && epoll_ctl(outside.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
+      raise_errno("epoll_ctl");
+    }
+  }
+}
+
+Route route_to(Endpoint& endpoint, const Address& address) {
   const Address& own = endpoint.address;
   const unsigned common = own.transports & address.transports;
   const bool here = address.host == own.host;
@@ -38,6 +70,7 @@ Route route_to(const Endpoint& endpoint, const Address& address) {
   const auto none = [&](std::string_view why) {
     return Route{Way::kNone, "", fmt::format("{}, and {}", where, why)};
   };
+  load_network(endpoint);
   if (!endpoint.network) return none("we have no network: " + endpoint.why_no_network);
   if ((common & ~kShmBit) == 0) {
     return none(fmt::format("it has {} where we have {}; give both the same MPND_TRANSPORTS",

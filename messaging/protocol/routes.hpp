@@ -6,8 +6,14 @@
 namespace mpnd {
 
 /// Completes the endpoint's address. Null if it is to have no network, as when it is `local`: the
-/// program has no peer on another host.
+/// program has no peer on another host. Null too if it has only a door for now.
 std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local);
+
+/// Replaces the endpoint's door with the network behind it, or else warns and leaves it with none.
+void load_network(Endpoint& endpoint) noexcept;
+
+/// Has the descriptor that the program polls watch these too. A negative one is left out.
+void watch_from_outside(const Descriptor& outside, std::span<const int> descriptors);
 
 enum class Way { kNone, kShm, kNetwork };
 
@@ -17,7 +23,8 @@ struct Route {
   std::string why;
 };
 
-Route route_to(const Endpoint& endpoint, const Address& address);
+/// Loads the network, if this is the first peer to need it.
+Route route_to(Endpoint& endpoint, const Address& address);
 
 /// Tries the transport at `index`. Raises past the last.
 mpnd_transport_info try_transport(size_t index);

@@ -7,6 +7,7 @@
 
 #include "messaging/core/clock.hpp"
 #include "messaging/protocol/completion.hpp"
+#include "messaging/protocol/routes.hpp"
 #include "messaging/waiting/progress.hpp"
 
 namespace mpnd {
@@ -33,31 +34,32 @@ uint64_t arm(Endpoint& endpoint, bool thorough) {
 }
 
 std::array<int, 2> network_descriptors(const Endpoint& endpoint) noexcept {
-  return endpoint.network ? endpoint.network->descriptors() : std::array{-1, -1};
+  if (endpoint.network) return endpoint.network->descriptors();
+  return {endpoint.door ? endpoint.door->listener.descriptor() : -1, -1};
 }
 
-/// Returns whether a network device ended it.
-bool doze(const Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
+/// Sleeps with a shared endpoint's lock released.
+void doze(Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
   const auto [lifelines, device] = network_descriptors(endpoint);
   std::array<pollfd, 4> watched{{{device, POLLIN, 0},
                                  {lifelines, POLLIN, 0},
                                  {descriptor, POLLIN, 0},
                                  {endpoint.kick.get(), POLLIN, 0}}};
   const timespec timeout = to_timespec(longest);
-  return ppoll(watched.data(), watched.size(), &timeout, nullptr) > 0 && watched[0].revents != 0;
-}
-
-void doze_for_all(Endpoint& endpoint, int descriptor, uint64_t longest) noexcept {
-  Sharing& sharing = *endpoint.sharing;
-  sharing.asleep = true;
-  sharing.lock.unlock();
-  const bool stirred = doze(endpoint, descriptor, longest);
-  sharing.lock.lock();
-  if (stirred) endpoint.network->stir();
-  sharing.asleep = false;
-  eventfd_t ignored = 0;
-  if (std::exchange(sharing.kicked, false)) eventfd_read(endpoint.kick.get(), &ignored);
-  sharing.woken.notify_all();
+  Sharing* sharing = endpoint.sharing.get();
+  if (sharing != nullptr) {
+    sharing->asleep = true;
+    sharing->lock.unlock();
+  }
+  const bool woken = ppoll(watched.data(), watched.size(), &timeout, nullptr) > 0;
+  if (sharing != nullptr) {
+    sharing->lock.lock();
+    sharing->asleep = false;
+    eventfd_t ignored = 0;
+    if (std::exchange(sharing->kicked, false)) eventfd_read(endpoint.kick.get(), &ignored);
+    sharing->woken.notify_all();
+  }
+  if (woken && watched[0].revents != 0) endpoint.network->stir();
 }
 
 void set_alarm(const Endpoint& endpoint, uint64_t delay) noexcept {
@@ -76,12 +78,7 @@ void sleep(Endpoint& endpoint, uint64_t longest, bool thorough) {
   longest = std::min(longest, arm(endpoint, thorough));
   if (longest > 0) {
     ++endpoint.statistics.sleeps;
-    const int descriptor = endpoint.shm.descriptor();
-    if (sharing != nullptr) {
-      doze_for_all(endpoint, descriptor, longest);
-    } else if (doze(endpoint, descriptor, longest)) {
-      endpoint.network->stir();
-    }
+    doze(endpoint, endpoint.shm.descriptor(), longest);
     want_tick(endpoint);
   }
   endpoint.shm.disarm();
@@ -95,13 +92,8 @@ int outside_descriptor(Endpoint& endpoint) {
   if (endpoint.outside) return endpoint.outside.get();
   Descriptor outside(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
   endpoint.alarm = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create"};
-  const auto [lifelines, device] = network_descriptors(endpoint);
-  for (const int descriptor :
-       {endpoint.shm.descriptor(), lifelines, device, endpoint.alarm.get()}) {
-    if (descriptor < 0) continue;
-    epoll_event event{.events = EPOLLIN};
-    if (epoll_ctl(outside.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) raise_errno("epoll_ctl");
-  }
+  watch_from_outside(outside, std::array{endpoint.shm.descriptor(), endpoint.alarm.get()});
+  watch_from_outside(outside, network_descriptors(endpoint));
   endpoint.outside = std::move(outside);
   return endpoint.outside.get();
 }
@@ -126,7 +118,7 @@ bool arm_outside(Endpoint& endpoint) {
 
 void sleep_with_outside(Endpoint& endpoint) noexcept {
   if (endpoint.armed_outside && !endpoint.sharing->asleep) {
-    doze_for_all(endpoint, endpoint.outside.get(), MPND_FOREVER);
+    doze(endpoint, endpoint.outside.get(), MPND_FOREVER);
   }
 }
 

@@ -1,4 +1,9 @@
 // When the ofi plug-in is loaded, and what it chooses. These need a process that has not loaded it.
+#include <net/if.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "numa/nic.hpp"
 #include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
 
@@ -11,6 +16,14 @@ bool has_libfabric() {
   std::ifstream maps("/proc/self/maps");
   return std::string(std::istreambuf_iterator<char>(maps), {}).find("libfabric") !=
          std::string::npos;
+}
+
+void leave_every_network() {
+  if (unshare(CLONE_NEWNET) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) {
+    Process::skip("this user cannot make a network namespace");
+  }
+  unsetenv("MPND_INTERFACE");
+  ok(mpnd_setting_set("MPND_INTERFACE", nullptr));
 }
 
 class Plugin : public testing::Test {
@@ -58,6 +71,43 @@ TEST_F(Plugin, IsLoadedOnlyIfTheJobMayBeOnSeveralHosts) {
   }
 }
 
+TEST_F(Plugin, ForTcpAloneIsLoadedByTheFirstCallToOrFromARemotePeer) {
+  if (numa::has_fast_nic()) GTEST_SKIP() << "this host has more than TCP";
+  run_on(nullptr, 1, [](Process& process) {
+    leave_every_network();
+    ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
+    equal(ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &loopback), 0);
+    const Rank called(process);
+    const Rank caller(process);
+    called.greet(0);
+    int descriptor = -1;
+    ok(mpnd_endpoint_descriptor(called, &descriptor));
+    holds(!has_libfabric(), "it was loaded for local peers");
+
+    ok(mpnd_setting_set("MPND_TRANSPORTS", "ofi"));
+    const Rank remote(process);
+    const auto add = [](const Rank& rank, const Rank& other) {
+      mpnd_peer peer = 0;
+      ok(mpnd_peer_add(rank, other.addresses.data(), &peer));
+      return peer;
+    };
+    const std::jthread relay([&] {
+      const uint64_t value = remote.receive(MPND_ANY_PEER, 1);
+      remote.send(add(remote, called), 2, value);
+    });
+    caller.send(add(caller, remote), 1, 77);
+
+    const Payload room(sizeof(uint64_t));
+    const mpnd_request request = called.irecv(MPND_ANY_PEER, 2, room);
+    while (mpnd_test(called, request, nullptr) == MPND_PENDING) {
+      pollfd readable{descriptor, POLLIN, 0};
+      if (mpnd_endpoint_arm(called) == MPND_OK)
+        equal(poll(&readable, 1, kPatience / kMillisecond), 1);
+    }
+    equal(*reinterpret_cast<const uint64_t*>(room.data()), 77U);
+  });
+}
+
 TEST_F(Plugin, LeavesTheHostsSignalHandlers) {
   run_on("ofi", 1, [](Process& process) {
     const auto handler = [](int) {};
@@ -93,11 +143,7 @@ TEST_F(Plugin, TakesTheProviderNamedOrSaysWhatThereIs) {
 
 TEST_F(Plugin, WithNoInterfaceTheDefaultIsSharedMemoryButANamedNetworkFails) {
   run_on(nullptr, 1, [](Process& process) {
-    if (unshare(CLONE_NEWNET) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) {
-      Process::skip("this user cannot make a network namespace");
-    }
-    unsetenv("MPND_INTERFACE");
-    ok(mpnd_setting_set("MPND_INTERFACE", nullptr));
+    leave_every_network();
     Rank(process).greet(0);
     mpnd_transport_info info{.size = sizeof info};
     ok(mpnd_transport_query(2, &info));

@@ -51,13 +51,7 @@ void Network::unwatch(const Lifeline& line) noexcept {
   epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, line.descriptor(), nullptr);
 }
 
-void Network::listen(Address& address) {
-  const sockaddr_storage bound = listener_.listen(traits().interface.address);
-  std::memcpy(address.lifeline.data(), &bound, address.lifeline.size());
-  address.transports |= kind_.bit;
-  address_ = address;
-  watch(listener_.descriptor(), EPOLLIN, kListener);
-}
+void Network::listen() { watch(listener_.descriptor(), EPOLLIN, kListener); }
 
 std::unique_ptr<Link> Network::connect(const Address& address) {
   auto link = std::make_unique<NetLink>(*this, address);

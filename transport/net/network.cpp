@@ -6,12 +6,13 @@
 
 namespace mpnd::net {
 
-Network::Network(Kind kind, std::unique_ptr<Device> device, Address& address,
+Network::Network(Door door, std::unique_ptr<Device> device, const Address& address,
                  const Settings& settings, Counters& counters, LinkOwner& owner)
-    : kind_(kind),
+    : kind_(door.kind),
       device_(std::move(device)),
       counters_(counters),
       owner_(owner),
+      address_(address),
       job_key_(job_key_of(settings.job_key)),
       timeout_(settings.network_timeout_ns),
       lends_memory_(traits().transfer_max != 0 && settings.peer_timeout_ns == 0),
@@ -26,8 +27,8 @@ Network::Network(Kind kind, std::unique_ptr<Device> device, Address& address,
           },
           [](std::span<std::byte>, void* made) { delete static_cast<Registration*>(made); }),
       epoll_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1"),
-      listener_(traits().interface.address.ss_family, timeout_) {
-  listen(address);
+      listener_(std::move(door.listener)) {
+  listen();
   counters_.receive_memory = receives_.area.mapping.size();
   receives_.replenish();
 }

@@ -5,17 +5,16 @@
 #include <unordered_map>
 
 #include "runtime/buffers/registration.hpp"
+#include "transport/net/door.hpp"
 #include "transport/net/link.hpp"
-#include "transport/net/plugins.hpp"
 
 namespace mpnd::net {
 
 class Network final : Completions {
  public:
-  /// Listens for peers, and writes where into `address`. `owner` destroys its links, and every pin
-  /// that they gave it, before this goes.
-  Network(Kind kind, std::unique_ptr<Device> device, Address& address, const Settings& settings,
-          Counters& counters, LinkOwner& owner);
+  /// `owner` destroys its links, and every pin that they gave it, before this goes.
+  Network(Door door, std::unique_ptr<Device> device, const Address& address,
+          const Settings& settings, Counters& counters, LinkOwner& owner);
   Network(const Network&) = delete;
   ~Network();
 
@@ -118,7 +117,7 @@ class Network final : Completions {
   // In greeting.cpp.
   void watch(int descriptor, uint32_t events, uint64_t source);
   void unwatch(const Lifeline& line) noexcept;
-  void listen(Address& address);
+  void listen();
   void call(NetLink& link);
   void greet(NetLink& link, Lifeline& line);
   void hear_sockets();
@@ -132,7 +131,7 @@ class Network final : Completions {
   std::unique_ptr<Device> device_;
   Counters& counters_;
   LinkOwner& owner_;
-  Address address_{};
+  Address address_;
   JobKey job_key_;
   uint64_t timeout_;
   /// A peer that can be given up on while it lives might read memory that we have reused.

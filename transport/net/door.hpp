@@ -1,0 +1,20 @@
+// Where network peers call. It can stand before the network behind it has been loaded.
+#pragma once
+
+#include "transport/net/lifeline.hpp"
+#include "transport/net/plugins.hpp"
+
+namespace mpnd::net {
+
+struct Door {
+  /// Listens, and writes where into `address`.
+  Door(Kind network_kind, Interface on, const Settings& settings, Address& address);
+
+  [[nodiscard]] bool has_caller() const noexcept;
+
+  Kind kind;
+  Interface interface;
+  Lifeline listener;
+};
+
+}  // namespace mpnd::net
