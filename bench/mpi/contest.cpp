@@ -5,7 +5,7 @@
 #include <list>
 #include <map>
 
-#include "tools/measure/traffic.hpp"
+#include "bench/harness/sweep.hpp"
 
 namespace bench {
 namespace {
@@ -29,6 +29,16 @@ std::vector<Case> cells_of(const Run& run) {
         {.size = size, .unit = kGigabytesPerSecond, .work = bytes, .variant = "bandwidth"});
   }
   if (!run.size()) cells.push_back({.size = 4096, .work = 4096, .variant = "match"});
+  return cells;
+}
+
+std::vector<Case> sweep_cells_of(const Run& run) {
+  std::vector<Case> cells;
+  for (const uint64_t size : run.sizes(sweep_sizes())) {
+    cells.push_back({.size = size, .work = 2, .variant = "latency"});
+    cells.push_back(
+        {.size = size, .work = static_cast<double>(window_for(size)), .variant = "stream"});
+  }
   return cells;
 }
 
@@ -61,8 +71,8 @@ void sum_up(const Run& run, const std::string& peer,
 
 }  // namespace
 
-void compare_launches(const Run& run, const std::vector<Launch>& launches) {
-  const std::vector<Case> cells = cells_of(run);
+void compare_launches(const Run& run, const std::vector<Launch>& launches, Cells which) {
+  const std::vector<Case> cells = which == Cells::kUsual ? cells_of(run) : sweep_cells_of(run);
   std::list<Team> teams;
   std::vector<Contender> contenders;
   for (const Launch& launch : launches) {

@@ -6,7 +6,9 @@
 
 namespace bench {
 
+enum class Cells { kUsual, kSweep };
+
 /// Times every cell under each launch, of which ours is the first, and sums the speedups up.
-void compare_launches(const Run& run, const std::vector<Launch>& launches);
+void compare_launches(const Run& run, const std::vector<Launch>& launches, Cells which);
 
 }  // namespace bench

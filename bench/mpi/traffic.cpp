@@ -11,6 +11,7 @@
 #include <iostream>
 
 #include "bench/harness/deep_queues.hpp"
+#include "bench/harness/sweep.hpp"
 
 namespace bench {
 namespace {
@@ -104,7 +105,9 @@ void serve_pattern(const MpiRank& rank, std::string_view name, size_t size) {
   MpiLink link;
   if (name == "latency") return serve_traffic<PingPong>(link, rank, {size, 1, Memory::kPlain});
   if (name == "match") return serve_traffic<Posted>(link, rank, {.window = size});
-  const size_t window = name == "rate" ? kRateWindow : kBandwidthWindow;
+  const size_t window = name == "rate"        ? kRateWindow
+                        : name == "bandwidth" ? kBandwidthWindow
+                                              : window_for(size);
   serve_traffic<Stream>(link, rank, {size, window, Memory::kPlain});
 }
 

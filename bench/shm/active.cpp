@@ -117,7 +117,7 @@ class Calls {
                .step = calls() ? shape.window : 1,
                .size = shape.size},
         handlers_(link, inbox_),
-        buffers_(shape.window, shape.size, shape.memory),
+        buffers_(shape.window, shape),
         requests_(shape.window) {}
 
   void run(uint64_t rounds, Touch touch) {

@@ -14,7 +14,7 @@ class AllToAll {
       : link_(link),
         self_(rank.index()),
         ranks_(rank.count()),
-        buffers_(ranks_, shape.size, shape.memory),
+        buffers_(ranks_, shape),
         requests_(2 * (ranks_ - 1)) {}
 
   void run(uint64_t rounds, Touch touch) {

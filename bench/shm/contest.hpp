@@ -18,6 +18,9 @@ struct Seating {
   bool crowded = false;  ///< There are more threads than CPUs, so a tuned peer yields.
 };
 
+/// With more threads than CPUs, a sample spans many of the scheduler's time slices.
+inline constexpr double kCrowdedSampleSeconds = 0.03;
+
 inline void name_ucx(const Run& run) {
   run.note(std::string("ucx is UCX ") + ucp_get_version_string());
 }
@@ -66,8 +69,7 @@ class Contest {
 
   /// For a round trip: a cache line each way, if the message fits in one.
   Contest& line_limit(uint64_t size) {
-    if (size < BareMemory::kLine) contenders_.push_back({"limit", bounce_line});
-    return *this;
+    return size < BareMemory::kLine ? add_loop("limit", bounce_line) : *this;
   }
 
   /// The last contender runs this many rounds where the others run one.
@@ -78,14 +80,19 @@ class Contest {
     return *this;
   }
 
-  void compare(const Case& what) const { run_.compare(what, contenders_); }
-
- private:
+  /// A contender whose ranks run `body`.
   Contest& add(const std::string& name, const std::function<void(const Rank&)>& body) {
-    contenders_.push_back({name, std::ref(teams_.emplace_back(seating_.ranks, body))});
+    return add_loop(name, std::ref(teams_.emplace_back(seating_.ranks, body)));
+  }
+
+  Contest& add_loop(const std::string& name, const Loop& loop) {
+    contenders_.push_back({name, loop});
     return *this;
   }
 
+  void compare(const Case& what) const { run_.compare(what, contenders_); }
+
+ private:
   const Run& run_;
   Seating seating_;
   std::list<Team> teams_;

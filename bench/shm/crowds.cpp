@@ -40,9 +40,6 @@ using SharedStreams = Streams<Link, true>;
 template <class Link>
 using OwnStreams = Streams<Link, false>;
 
-/// A sample spans many of the scheduler's time slices.
-constexpr double kCrowdedSampleSeconds = 0.03;
-
 Case threads_case(uint64_t count, const std::string& variant) {
   return {.size = count,
           .unit = kMillionsPerSecond,

@@ -156,7 +156,7 @@ class Accesses {
         size_(shape.size),
         window_(shape.window),
         remote_(link, rank, std::max<size_t>(size_ * window_, 8)),
-        buffers_(window_, size_, shape.memory) {}
+        buffers_(window_, shape) {}
 
   void run(uint64_t rounds, Touch touch) {
     const uint64_t first = number_;

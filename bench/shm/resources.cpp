@@ -7,22 +7,33 @@
 namespace bench {
 namespace {
 
+enum class Until { kFirstTrip, kClosed };
+
 /// Each start is in a new pair of processes, which have loaded the library but not yet called it.
-template <class Link>
+template <class Link, Until kUntil>
 double start_pairs(uint64_t count) {
   const auto start = [](const Rank& rank) {
     rank.serve([&](uint64_t) {
       const Stopwatch watch;
-      Link link(rank);
-      PingPong<Link>(link, rank, {}).run(1, Touch::kEveryByte);
-      const double seconds = watch.seconds();
-      rank.barrier([&] { link.progress(); });
-      return seconds;
+      double started = 0;
+      {
+        Link link(rank);
+        PingPong<Link>(link, rank, {}).run(1, Touch::kEveryByte);
+        started = watch.seconds();
+        rank.barrier([&] { link.progress(); });
+      }
+      return kUntil == Until::kFirstTrip ? started : watch.seconds() - started;
     });
   };
   double seconds = 0;
   while (count-- > 0) seconds += Team(2, start)(1);
   return seconds;
+}
+
+template <Until kUntil>
+void compare_starts(const Run& run, const std::string& variant) {
+  run.compare({.size = 2, .unit = kMilliseconds, .two_cpus = false, .variant = variant},
+              {{"millpond", start_pairs<Link, kUntil>}, {"ucx", start_pairs<UcxLink, kUntil>}});
 }
 
 struct Resource {
@@ -64,7 +75,7 @@ template <class Link>
 Usage added_by(unsigned ranks) {
   Team team(ranks, [&](const Rank& rank) {
     make_ucx_yield();
-    const Buffers large(2, 256 << 10, Memory::kPlain);
+    const Buffers large(2, {.size = 256 << 10, .memory = Memory::kPlain});
     Usage added{};
     const auto count = [&](double sign) {
       for (size_t index = 0; index < added.size(); ++index) {
@@ -106,8 +117,8 @@ Footprints report_footprints(const Run& run, unsigned ranks) {
 
 void startup(const Run& run) {
   name_ucx(run);
-  run.compare({.size = 2, .unit = kMilliseconds, .two_cpus = false},
-              {{"millpond", start_pairs<Link>}, {"ucx", start_pairs<UcxLink>}});
+  compare_starts<Until::kFirstTrip>(run, "");
+  compare_starts<Until::kClosed>(run, "close");
 }
 
 void footprint(const Run& run) {

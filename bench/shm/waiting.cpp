@@ -119,7 +119,7 @@ void send_flood(Link& link, const Rank& rank, const std::vector<uint64_t>& numbe
 /// The seconds that it takes to receive them all, once it has begun.
 double receive_flood(Link& link, const Rank& rank, uint64_t count) {
   constexpr size_t kWindow = 1024;
-  const Buffers buffers(kWindow, sizeof(uint64_t), Memory::kPlain);
+  const Buffers buffers(kWindow, {.memory = Memory::kPlain});
   std::vector<mpnd_request> requests(kWindow);
   rank.barrier([&] {
     while (link.progress()) continue;

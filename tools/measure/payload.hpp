@@ -2,6 +2,7 @@
 #pragma once
 
 #include <millpond/buffer.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -45,16 +46,29 @@ inline void check_payload(Bytes message, uint64_t number, Touch touch) {
 
 enum class Memory { kPooled, kPlain };
 
-/// Equal buffers, side by side. Each starts a cache line, and its pages have been touched.
+struct Shape {
+  size_t size = 8;    ///< Of a message.
+  size_t window = 1;  ///< Messages in a round.
+  Memory memory = Memory::kPooled;
+  Touch touch = Touch::kEnds;
+  uint64_t tag = 0;
+  bool misaligned = false;  ///< Buffers start at odd addresses, which differ between processes.
+};
+
+/// Equal buffers, side by side. Each starts a cache line unless the shape says otherwise, and its
+/// pages have been touched.
 class Buffers {
  public:
-  Buffers(size_t count, size_t size, Memory memory)
-      : size_(size), stride_((size + 63) / 64 * 64), start_(allocate(count * stride_, memory)) {
-    std::memset(start_.get(), 0, count * stride_);
+  Buffers(size_t count, const Shape& shape)
+      : size_(shape.size),
+        offset_(shape.misaligned ? 1 + 2 * (getpid() % 31) : 0),
+        stride_((size_ + 63) / 64 * 64),
+        start_(allocate(offset_ + count * stride_, shape.memory)) {
+    std::memset(start_.get(), 0, offset_ + count * stride_);
   }
 
   Bytes operator[](size_t index) const {
-    return {static_cast<std::byte*>(start_.get()) + index * stride_, size_};
+    return {static_cast<std::byte*>(start_.get()) + offset_ + index * stride_, size_};
   }
 
  private:
@@ -71,6 +85,7 @@ class Buffers {
   }
 
   size_t size_;
+  size_t offset_;
   size_t stride_;
   Owner start_;
 };

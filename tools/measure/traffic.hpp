@@ -10,14 +10,6 @@
 
 namespace measure {
 
-struct Shape {
-  size_t size = 8;    ///< Of a message.
-  size_t window = 1;  ///< Messages in a round.
-  Memory memory = Memory::kPooled;
-  Touch touch = Touch::kEnds;
-  uint64_t tag = 0;
-};
-
 inline constexpr size_t kRateWindow = 64;
 inline constexpr size_t kBandwidthWindow = 8;
 
@@ -26,7 +18,7 @@ template <class Link>
 class PingPong {
  public:
   PingPong(Link& link, const auto& rank, const Shape& shape)
-      : link_(link), peer_(1 - rank.index()), buffers_(2, shape.size, shape.memory) {}
+      : link_(link), peer_(1 - rank.index()), buffers_(2, shape) {}
 
   void run(uint64_t rounds, Touch touch) {
     const Bytes out = buffers_[0];
@@ -57,7 +49,7 @@ class Stream {
       : link_(link),
         sends_(rank.index() == 0),
         tag_(shape.tag),
-        buffers_(shape.window, shape.size, shape.memory),
+        buffers_(shape.window, shape),
         requests_(shape.window) {}
 
   void run(uint64_t rounds, Touch touch) {

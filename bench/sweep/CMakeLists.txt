@@ -1,0 +1,15 @@
+if(TARGET bench_shm)
+  set(sweep_peers_found TRUE)
+endif()
+millpond_require("the sweep" "UCX" sweep_peers_found)
+
+add_executable(static_traffic static_traffic.cpp)
+millpond_folder_headers(static_traffic PRIVATE bench)
+target_link_libraries(static_traffic PRIVATE millpond_measure millpond_static)
+
+add_executable(bench_sweep main.cpp ../shm/ucx_link.cpp)
+set_target_properties(bench_sweep PROPERTIES UNITY_BUILD ON)
+target_compile_definitions(bench_sweep PRIVATE STATIC_PROGRAM="$<TARGET_FILE:static_traffic>")
+target_include_directories(bench_sweep SYSTEM PRIVATE $<TARGET_PROPERTY:bench_shm,INCLUDE_DIRECTORIES>)
+target_link_libraries(bench_sweep PRIVATE $<TARGET_PROPERTY:bench_shm,LINK_LIBRARIES>)
+add_dependencies(bench_sweep static_traffic)
