@@ -49,6 +49,10 @@ MPND_API mpnd_status mpnd_address_check(const mpnd_address* address);
 MPND_API mpnd_status mpnd_peer_add(mpnd_endpoint endpoint, const mpnd_address* address,
                                    mpnd_peer* peer);
 
+/* Frees all that is kept for a peer that is lost or was never used. Its number goes to the next new
+ * peer. MPND_ERR_BUSY if it is connected, or a message or a loan of its is still held. */
+MPND_API mpnd_status mpnd_peer_remove(mpnd_endpoint endpoint, mpnd_peer peer);
+
 typedef struct mpnd_peer_info {
   size_t size; /* sizeof(mpnd_peer_info), set by the caller. */
   mpnd_address address;

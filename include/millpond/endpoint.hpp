@@ -98,6 +98,8 @@ class Endpoint {
     return peer;
   }
 
+  void remove_peer(mpnd_peer peer) { check(mpnd_peer_remove(handle(), peer)); }
+
   [[nodiscard]] mpnd_peer_info peer_info(mpnd_peer peer) const {
     mpnd_peer_info info{.size = sizeof info};
     check(mpnd_peer_query(handle(), peer, &info));

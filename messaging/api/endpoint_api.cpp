@@ -97,6 +97,13 @@ mpnd_status mpnd_peer_add(mpnd_endpoint endpoint, const mpnd_address* address, m
   });
 }
 
+mpnd_status mpnd_peer_remove(mpnd_endpoint endpoint, mpnd_peer peer) {
+  return with_endpoint(endpoint, [&](Endpoint& self) {
+    refuse_in_callback(self);
+    remove_peer(self, peer);
+  });
+}
+
 mpnd_status mpnd_peer_query(mpnd_endpoint endpoint, mpnd_peer peer, mpnd_peer_info* info) {
   return with_endpoint(endpoint,
                        [&](Endpoint& self) { write_info(info, describe_peer(self, peer)); });

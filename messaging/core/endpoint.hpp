@@ -4,6 +4,7 @@
 #include <memory>
 #include <memory_resource>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -115,9 +116,11 @@ struct Endpoint final : LinkOwner {
   std::vector<std::unique_ptr<Peer>> peers;         ///< By number. Null until first used.
   std::vector<Address> addresses;                   ///< By number.
   std::unordered_map<uint64_t, mpnd_peer> numbers;  ///< By name.
+  std::set<mpnd_peer> vacant;                       ///< The numbers of those that were removed.
   std::vector<Peer*> used;                          ///< All that are not null.
   std::vector<Peer*> throttled;                     ///< Told of pressure.
   std::vector<Peer*> accessed;                      ///< May have one-sided operations to flush.
+  size_t lost_peers = 0;                            ///< Among the used.
 
   OwnedPool<Message> messages;
   UnexpectedQueue unexpected;

@@ -17,7 +17,7 @@ Pressure pressure_on(const Endpoint& endpoint, const Peer& peer) {
 
 /// Those of the `known` that are lost have no share.
 uint64_t fair_window(const Endpoint& endpoint, size_t known) noexcept {
-  const size_t peers = known - endpoint.statistics.peers_lost;
+  const size_t peers = known - endpoint.lost_peers;
   return std::clamp(endpoint.settings.unexpected_max / 8 / peers, kNarrowestWindow, kWidestWindow);
 }
 
@@ -42,7 +42,7 @@ void tell(Endpoint& endpoint, Peer& peer, Pressure pressure) noexcept {
 
 void open_window(Endpoint& endpoint, Peer& peer) noexcept {
   endpoint.windows += peer.its_window;
-  peer.credit = peer.window = fair_window(endpoint, endpoint.addresses.size());
+  peer.credit = peer.window = fair_window(endpoint, endpoint.numbers.size());
   if (peer.window != kWidestWindow) answer(endpoint, peer, Window{peer.window});
 }
 

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "messaging/protocol/completion.hpp"
+#include "messaging/protocol/handover.hpp"
 #include "messaging/protocol/outbox.hpp"
 #include "messaging/protocol/receive.hpp"
 #include "messaging/protocol/routes.hpp"
@@ -20,6 +21,7 @@ const Address& address_of(const Endpoint& endpoint, mpnd_peer id) {
     raise(MPND_ERR_RANGE, "there is no peer {}; the endpoint has {}", id,
           endpoint.addresses.size());
   }
+  if (endpoint.vacant.contains(id)) raise(MPND_ERR_RANGE, "peer {} has been removed", id);
   return endpoint.addresses[id];
 }
 
@@ -64,6 +66,13 @@ mpnd_peer number_of(Endpoint& endpoint, const Address& address) {
   if (const auto found = endpoint.numbers.find(address.identity.name);
       found != endpoint.numbers.end()) {
     return found->second;
+  }
+  if (!endpoint.vacant.empty()) {
+    const mpnd_peer id = *endpoint.vacant.begin();
+    endpoint.numbers.emplace(address.identity.name, id);
+    endpoint.addresses[id] = address;
+    endpoint.vacant.erase(id);
+    return id;
   }
   const auto id = static_cast<mpnd_peer>(endpoint.addresses.size());
   endpoint.addresses.reserve(std::bit_ceil(size_t{id} + 1));
@@ -120,6 +129,7 @@ void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::st
   peer.link->halt();
   complete_departed(endpoint, peer);
   peer.status = status;
+  ++endpoint.lost_peers;
   endpoint.windows -= peer.its_window;
   peer.express = peer.local = nullptr;
   ++peer.borrowed;  // Keeps the link until the end.
@@ -143,6 +153,28 @@ void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::st
   peer.answers = std::vector<std::byte>();
   peer.answers_sent = 0;
   if (--peer.borrowed == 0) peer.link.reset();
+}
+
+void remove_peer(Endpoint& endpoint, mpnd_peer id) {
+  const uint64_t name = address_of(endpoint, id).identity.name;
+  Peer* peer = used_peer(endpoint, id);
+  if (peer != nullptr) {
+    if (!peer->lost()) raise(MPND_ERR_BUSY, "peer {} is connected", id);
+    return_loans(endpoint);
+    if (peer->unexpected != 0 || peer->borrowed != 0) {
+      raise(MPND_ERR_BUSY, "receive the messages of peer {} and release its buffers first", id);
+    }
+  }
+  endpoint.vacant.insert(id);
+  endpoint.numbers.erase(name);
+  if (peer == nullptr) return;
+  for (auto* list : {&endpoint.used, &endpoint.throttled, &endpoint.accessed}) {
+    std::erase(*list, peer);
+  }
+  if (peer->busy) peer->unlink();
+  endpoint.statistics.add(peer->traffic);
+  --endpoint.lost_peers;
+  endpoint.peers[id].reset();
 }
 
 void check_silence(Endpoint& endpoint, uint64_t elapsed) noexcept {

@@ -37,6 +37,9 @@ Peer& willing_peer(Endpoint& endpoint, mpnd_peer id);
 /// Fails all that waits for the peer. What it has sent can still be received.
 void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::string& reason);
 
+/// Frees its number. Raises unless it is lost or unused, and nothing of its is held.
+void remove_peer(Endpoint& endpoint, mpnd_peer id);
+
 /// Pings the peers, and gives up on those that have been silent for MPND_PEER_TIMEOUT.
 void check_silence(Endpoint& endpoint, uint64_t elapsed) noexcept;
 

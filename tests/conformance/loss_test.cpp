@@ -117,6 +117,40 @@ TEST(PeerDeath, FailsTheReceiveOfAMessageWhoseDataItStillHad) {
   });
 }
 
+TEST(PeerDeath, RemovingThePeerFreesItsNumberOnceNothingOfItsIsHeld) {
+  run({3, 2}, [](Rank& rank) {
+    if (rank.number() == 2) {
+      for (const mpnd_peer peer : {0, 1}) {
+        rank.send(peer, 1, 7);
+        rank.wait(rank.give(peer, 2, pooled_pattern(kMiB, 3), kMiB));
+      }
+      rank.meet();
+      raise(SIGKILL);
+    }
+    void* taken = rank.take(2, 2).buffer;
+    is(mpnd_peer_remove(rank, 2), MPND_ERR_BUSY, "connected");
+    rank.meet();
+    await_loss(rank, 2);
+    is(mpnd_peer_remove(rank, 2), MPND_ERR_BUSY, "messages");
+    equal(rank.receive(2, 1), 7);
+    if (shares_memory()) is(mpnd_peer_remove(rank, 2), MPND_ERR_BUSY, "buffers");
+    expect_pattern(taken, kMiB, 3);
+    ok(mpnd_release(rank, taken));
+    ok(mpnd_peer_remove(rank, 2));
+    equal(rank.statistic("messages_received"), 2);
+    is(mpnd_peer_remove(rank, 2), MPND_ERR_RANGE, "removed");
+    is(mpnd_send(rank, 2, 1, nullptr, 0), MPND_ERR_RANGE, "removed");
+
+    rank.meet();
+    ok(mpnd_peer_remove(rank, rank.other()));
+    mpnd_peer peer = MPND_ANY_PEER;
+    ok(mpnd_peer_add(rank, &rank.addresses[rank.other()], &peer));
+    equal(peer, rank.other());
+    rank.meet();
+    trade_every_kind(rank, peer);
+  });
+}
+
 /// Sends a message each way, by hand-over in odd rounds. False once the peer is lost.
 bool trade_unless_lost(const Rank& rank, mpnd_peer peer, uint64_t round, size_t length,
                        Memory memory) {

@@ -21,7 +21,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// A lost peer keeps its number, its address and its reason.
+/// The survivors remove lost peers at each audit, so this bounds their tables.
+constexpr uint64_t kMostKillsPerAudit = 200;
 constexpr size_t kHeapPerLostPeer = 1200;
 /// Tables and pools grow until they have met their peak.
 constexpr size_t kHeapWarmUp = 1 << 20;
@@ -47,7 +48,7 @@ class Supervisor {
     while (progress() < 1) {
       const double until = std::min(progress() + 0.1, 1.0);
       for (unsigned slot = kSurvivors; slot < kSlots; ++slot) start(slot);
-      while (progress() < until) {
+      for (uint64_t kills = 0; progress() < until && kills < kMostKillsPerAudit; ++kills) {
         const unsigned slot = kSurvivors + random_() % (kSlots - kSurvivors);
         let_run(slot);
         kill(slot);

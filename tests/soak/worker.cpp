@@ -285,12 +285,23 @@ class Worker {
     }
   }
 
+  /// Only while no thread holds a peer's number.
+  void remove_lost_peers() {
+    uint64_t met = 0;
+    ok(mpnd_endpoint_statistic(endpoint_, "peers_connected", &met));
+    for (mpnd_peer peer = 0; peer < met; ++peer) {
+      const mpnd_status status = mpnd_peer_remove(endpoint_, peer);
+      if (status != MPND_ERR_BUSY && status != MPND_ERR_RANGE) ok(status);
+    }
+  }
+
   void rest(unsigned thread) {
     ++board_.resters;
     while (board_.resting && !board_.over) {
       make_progress();
       const unsigned audit = board_.audit;
       if (thread != 0 || board_.audited[life_.slot] == audit) continue;
+      remove_lost_peers();
       board_.holdings[life_.slot] = measure();
       board_.audited[life_.slot] = audit;
     }
