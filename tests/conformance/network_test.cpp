@@ -227,6 +227,37 @@ TEST(NetworkFault, LinkThatGoesDownFailsOperationsAndNoReadLandsAfterwards) {
   });
 }
 
+TEST(NetworkFault, GivingUpOnAPeerInTheMiddleOfAReadHarmsNoOther) {
+  REQUIRE_NETWORK();
+  run_bare({3, 2}, [](Process& process) {
+    if (process.number() == 0) ok(mpnd_setting_set("MPND_PEER_TIMEOUT", "1s"));
+    const Rank rank(process);
+    const auto payload = Payload::of(1, 16 * kMiB, Memory::kPooled);
+    if (rank.number() == 0) trade_every_kind(rank, 2);
+    if (rank.number() == 2) {
+      trade_every_kind(rank, 0);
+      rank.isend(0, 1, payload);
+    }
+    if (rank.number() == 0) rank.probe(2, 1);
+    rank.meet();
+    const mpnd_request doomed = rank.number() == 0 ? rank.irecv(2, 1, payload) : MPND_NO_REQUEST;
+    // The sender fills its socket, which ends in the middle of an answer, and is heard no more.
+    rank.barrier();
+    if (rank.number() == 2) rank.linger(50);
+    rank.barrier();
+    // A device that reads with no help from the sender finishes.
+    const mpnd_status status = mpnd_wait(rank, doomed, kPatience, nullptr);
+    if (status != MPND_ERR_PEER_LOST) ok(status);
+    rank.number() == 2 ? rank.barrier() : rank.meet();
+    if (rank.number() == 2) raise(SIGKILL);
+    for (int round = 0; round < 3; ++round) {
+      if (rank.number() == 1) rank.send(0, 1, payload);
+      if (rank.number() == 0) rank.receive(1, 1, Payload(payload.size(), Memory::kPooled), 1);
+    }
+    trade_every_kind(rank, rank.other());
+  });
+}
+
 TEST(NetworkFault, PeerThatCannotBeReachedAtAllIsLostByTheDeadline) {
   REQUIRE_OWN_NETWORK();
   const ScopedSetting timeout("MPND_NETWORK_TIMEOUT", "1s");

@@ -23,7 +23,12 @@ using Clock = std::chrono::steady_clock;
 
 /// The survivors remove lost peers at each audit, so this bounds their tables.
 constexpr uint64_t kMostKillsPerAudit = 200;
-constexpr size_t kHeapPerLostPeer = 1200;
+/// libfabric's TCP provider keeps something of each connection that it has accepted: about 400
+/// bytes in 1.17, and 120 in 2.6. A peer makes up to two.
+constexpr size_t kProviderHeapPerCaller = 1000;
+/// The ofi transport opens an endpoint for its transfers when it first needs one.
+constexpr size_t kMoverDescriptors = 4;
+constexpr size_t kMoverHeap = 640 << 10;
 /// Tables and pools grow until they have met their peak.
 constexpr size_t kHeapWarmUp = 1 << 20;
 constexpr size_t kResidentWarmUp = 16 << 20;
@@ -87,6 +92,7 @@ class Supervisor {
     life.seed = random_();
     life.transports = slot < kSurvivors ? kShm | kNetwork : 1 + random_() % 3;
     if (plan_.network.empty()) life.transports = kShm;
+    network_lives_ += life.transports == kNetwork ? 1 : 0;
     std::fflush(stdout);
     pids_[slot] = fork();
     if (pids_[slot] < 0) fail("fork");
@@ -157,13 +163,13 @@ class Supervisor {
 
   /// The survivors may take a moment to hear of the last deaths, so it asks until they have.
   AllHoldings audit(const AllHoldings* baseline) {
-    // The ofi transport opens a listener for its transfers when it first needs one.
-    const size_t spare = plan_.network.empty() ? 0 : 1;
+    const size_t spare = plan_.network.empty() ? 0 : kMoverDescriptors;
+    const size_t kept =
+        plan_.network.empty() ? 0 : kMoverHeap + network_lives_ * kProviderHeapPerCaller;
     const auto matches = [&](const Holdings& now, const Holdings& before) {
       return now.descriptors <= before.descriptors + spare && now.mappings <= before.mappings &&
-             now.objects <= before.objects &&
-             now.heap <= before.heap + kHeapWarmUp + kills_ * kHeapPerLostPeer &&
-             now.resident <= before.resident + kResidentWarmUp + kills_ * kHeapPerLostPeer;
+             now.objects <= before.objects && now.heap <= before.heap + kHeapWarmUp + kept &&
+             now.resident <= before.resident + kResidentWarmUp + kept;
     };
     board_.resting = true;
     await("the survivors to rest and to get all that they sent", [&] { return is_still(); });
@@ -202,6 +208,7 @@ class Supervisor {
   std::array<pid_t, kSlots> pids_{};
   std::array<unsigned, kSlots> generations_{};
   uint32_t lives_ = 0;
+  uint32_t network_lives_ = 0;  ///< Those that reach the survivors by no other way.
   uint64_t kills_ = 0;
 };
 

@@ -13,15 +13,11 @@ OfiChannel::~OfiChannel() {
       0) {
     device_.stop_transfers(*this);
   }
-  bool sending = false;
+  if (device_.mover_ && entry_) device_.mover_->forget(*entry_);
   for (Operation& send : device_.operations_[Operation::kSend]) {
     if (send.channel != this) continue;
     send.channel = nullptr;
-    sending = true;
-  }
-  // Removing an address that work still uses is undefined.
-  if (address_ != FI_ADDR_NOTAVAIL && !sending) {
-    fi_av_remove(device_.addresses_.get(), &address_, 1, 0);
+    send.entry = entry_;
   }
 }
 
@@ -37,9 +33,8 @@ void OfiChannel::connect(const net::Card& peer, uint64_t, bool) {
                     "the same MPND_PROVIDER and MPND_INTERFACE",
                     name.provider.data(), own.provider.data()));
   }
-  const int added =
-      fi_av_insert(device_.addresses_.get(), name.address.data(), 1, &address_, 0, nullptr);
-  check(added == 0 ? -FI_EADDRNOTAVAIL : added, "fi_av_insert");
+  entry_ = std::make_shared<Entry>(device_.domain_, name.address.data());
+  peer_ = name;
 }
 
 /// Work that the provider rejects outright fails at the next poll, like any other.
@@ -60,7 +55,7 @@ bool OfiChannel::send(const net::Work& packet) noexcept {
        {const_cast<std::byte*>(packet.tail.data()), packet.tail.size()}}};
   std::array<void*, 2> descriptors{OfiRegistration::descriptor_of(packet)};
   return started(operation, fi_sendv(device_.endpoint_.get(), parts.data(), descriptors.data(),
-                                     packet.tail.empty() ? 1 : 2, address_, &operation));
+                                     packet.tail.empty() ? 1 : 2, entry_->index(), &operation));
 }
 
 bool OfiChannel::read(const net::Work& into, Place from) noexcept {
@@ -77,9 +72,14 @@ bool OfiChannel::transfer(const net::Work& work, Place place, bool writes) noexc
   const iovec local{work.bytes.data(), work.bytes.size()};
   void* descriptor = OfiRegistration::descriptor_of(work);
   const fi_rma_iov remote{place.address, work.bytes.size(), place.key - 1};
-  const fi_msg_rma message{&local, &descriptor, 1, address_, &remote, 1, &operation};
-  fid_ep* mover = device_.mover();
-  if (mover == nullptr) return started(operation, -FI_EOTHER);
+  fi_msg_rma message{&local, &descriptor, 1, FI_ADDR_NOTAVAIL, &remote, 1, &operation};
+  fid_ep* mover = nullptr;
+  try {
+    message.addr = device_.mover().index_of(*entry_, peer_.address.data());
+    mover = device_.mover().endpoint();
+  } catch (const std::exception&) {
+    return started(operation, -FI_EOTHER);
+  }
   return started(operation, writes
                                 ? fi_writemsg(mover, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
                                 : fi_readmsg(mover, &message, FI_COMPLETION));

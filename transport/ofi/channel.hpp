@@ -15,14 +15,21 @@ struct Name {
 static_assert(sizeof(Name) == sizeof(net::Card));
 
 struct OfiRegistration final : net::Registration {
+  explicit OfiRegistration(std::mutex& of_device) : mutex(of_device) {}
+  ~OfiRegistration() override {
+    const std::scoped_lock lock(mutex);
+    region.reset();
+  }
+
   /// What calls take as `desc`.
   static void* descriptor_of(const net::Work& work) noexcept {
     return work.memory != nullptr ? static_cast<const OfiRegistration*>(work.memory)->descriptor
                                   : nullptr;
   }
 
+  std::mutex& mutex;
   Owned<fid_mr> region;
-  void* descriptor;
+  void* descriptor = nullptr;
 };
 
 class OfiChannel final : public net::Channel {
@@ -43,7 +50,8 @@ class OfiChannel final : public net::Channel {
   bool started(OfiDevice::Operation& operation, ssize_t result) noexcept;
 
   OfiDevice& device_;
-  fi_addr_t address_ = FI_ADDR_NOTAVAIL;
+  Name peer_{};
+  std::shared_ptr<Entry> entry_;
 };
 
 }  // namespace mpnd::ofi

@@ -16,9 +16,12 @@ struct Completion {
   int error;  ///< A positive FI_ errno, or 0.
 };
 
+enum class Waiting { kNever, kIfPossible };
+
 class CompletionQueue {
  public:
-  CompletionQueue(const fi_info& info, fid_fabric& fabric, fid_domain& domain, size_t size);
+  CompletionQueue(const fi_info& info, fid_fabric& fabric, fid_domain& domain, size_t size,
+                  Waiting waiting);
 
   [[nodiscard]] fid* id() const noexcept { return &queue_->fid; }
 
@@ -27,6 +30,8 @@ class CompletionQueue {
 
   [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
   Rest arm() noexcept;
+  /// For the net provider: while the result lives, work in any domain of the fabric ends a sleep.
+  [[nodiscard]] Owned<fid_eq> wake_for_all_domains() const;
 
  private:
   fid_fabric& fabric_;

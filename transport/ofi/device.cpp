@@ -3,6 +3,7 @@
 #include <rdma/fi_cm.h>
 #include <sys/random.h>
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -68,15 +69,7 @@ OfiDevice::OfiDevice(const fi_info& info, net::Counters& counters)
       counters_(counters),
       fabric_(opened<fid_fabric>(
           "fi_fabric", [&](auto** made) { return fi_fabric(info_->fabric_attr, made, nullptr); })),
-      domain_(opened<fid_domain>(
-          "fi_domain",
-          [&](auto** made) { return fi_domain(fabric_.get(), info_.get(), made, nullptr); })),
-      addresses_(opened<fid_av>("fi_av_open",
-                                [&](auto** made) {
-                                  fi_av_attr table{.type = FI_AV_TABLE};
-                                  return fi_av_open(domain_.get(), &table, made, nullptr);
-                                })),
-      queue_(info, *fabric_, *domain_, kMostOperations) {
+      domain_(*info_, *fabric_, kMostOperations, Waiting::kIfPossible) {
   traits = traits_of(info);
   for (const auto& [kind, count] :
        {std::pair(Operation::kSend, kSends), std::pair(Operation::kReceive, kReceives),
@@ -87,7 +80,7 @@ OfiDevice::OfiDevice(const fi_info& info, net::Counters& counters)
   // Providers size each connection's queues by these.
   info_->rx_attr->size = traits.receives;
   info_->tx_attr->size = std::min<size_t>(info_->tx_attr->size, kSends + net::kMostTransfers);
-  endpoint_ = open_endpoint();
+  endpoint_ = domain_.open_endpoint(*info_);
 
   Name name{.format = info.addr_format, .protocol = info.ep_attr->protocol};
   std::string_view(info.fabric_attr->prov_name)
@@ -97,30 +90,21 @@ OfiDevice::OfiDevice(const fi_info& info, net::Counters& counters)
   card_ = std::bit_cast<net::Card>(name);
 }
 
-Owned<fid_ep> OfiDevice::open_endpoint() const {
-  const LeakyCall leaky;
-  Owned<fid_ep> endpoint = opened<fid_ep>("fi_endpoint", [&](auto** made) {
-    return fi_endpoint(domain_.get(), info_.get(), made, nullptr);
-  });
-  check(fi_ep_bind(endpoint.get(), &addresses_->fid, 0), "fi_ep_bind");
-  check(fi_ep_bind(endpoint.get(), queue_.id(), FI_TRANSMIT | FI_RECV), "fi_ep_bind");
-  check(fi_enable(endpoint.get()), "fi_enable");
-  return endpoint;
+Mover& OfiDevice::mover() {
+  moving_ = true;
+  return mover_ ? *mover_ : mover_.emplace(*info_, *fabric_, domain_, net::kMostTransfers);
 }
 
-fid_ep* OfiDevice::mover() noexcept {
-  try {
-    if (!mover_) mover_ = open_endpoint();
-    return mover_.get();
-  } catch (const std::exception&) {
-    return nullptr;
-  }
+void OfiDevice::read_completions() noexcept {
+  if (moving_ && mover_) mover_->read(done_);
+  const std::scoped_lock lock(registrations_);
+  domain_.queue.read(done_);
 }
 
 void OfiDevice::stop_transfers(const OfiChannel& going) noexcept {
   mover_.reset();
   for (size_t before = SIZE_MAX; std::exchange(before, done_.size()) != done_.size();) {
-    queue_.read(done_);
+    read_completions();
   }
   std::erase_if(done_, [](const Completion& each) {
     return static_cast<Operation*>(each.context)->kind == Operation::kTransfer;
@@ -139,9 +123,10 @@ std::unique_ptr<net::Registration> OfiDevice::enrol(std::span<std::byte> memory,
                           ((rights & Registration::kRemoteWrite) != 0 ? FI_REMOTE_WRITE : 0);
   const uint64_t key =
       has_mode(*info_, FI_MR_PROV_KEY) ? 0 : random_key(info_->domain_attr->mr_key_size);
-  auto made = std::make_unique<OfiRegistration>();
+  auto made = std::make_unique<OfiRegistration>(registrations_);
+  const std::scoped_lock lock(registrations_);
   made->region = opened<fid_mr>("fi_mr_reg", [&](auto** region) {
-    return fi_mr_reg(domain_.get(), memory.data(), memory.size(), access, 0, key, 0, region,
+    return fi_mr_reg(domain_.domain.get(), memory.data(), memory.size(), access, 0, key, 0, region,
                      nullptr);
   });
   if (has_mode(*info_, FI_MR_ENDPOINT)) {
@@ -159,6 +144,7 @@ std::unique_ptr<net::Channel> OfiDevice::open(uint64_t token) {
 }
 
 size_t OfiDevice::receive(std::span<const net::Work> buffers) noexcept {
+  const std::scoped_lock lock(registrations_);
   size_t count = 0;
   for (const net::Work& buffer : buffers) {
     if (fi_recv(endpoint_.get(), buffer.bytes.data(), buffer.bytes.size(),
@@ -172,7 +158,7 @@ size_t OfiDevice::receive(std::span<const net::Work> buffers) noexcept {
 }
 
 void OfiDevice::poll(net::Completions& completions) noexcept {
-  queue_.read(done_);
+  read_completions();
   for (const auto& [context, length, error] : done_) {
     Operation& operation = *static_cast<Operation*>(context);
     const OfiChannel* channel = std::exchange(operation.channel, nullptr);
@@ -183,6 +169,7 @@ void OfiDevice::poll(net::Completions& completions) noexcept {
       case Operation::kSend:
         if (error != 0 && channel != nullptr)
           completions.broken(channel->token, fi_strerror(error));
+        operation.entry.reset();
         completions.sent(operation.id);
         break;
       case Operation::kTransfer:
@@ -191,6 +178,14 @@ void OfiDevice::poll(net::Completions& completions) noexcept {
     }
   }
   done_.clear();
+  moving_ = moving_ && std::ranges::any_of(operations_[Operation::kTransfer], &Operation::channel);
+}
+
+Rest OfiDevice::arm() noexcept {
+  const std::scoped_lock lock(registrations_);
+  const Rest rest = domain_.queue.arm();
+  if (mover_) mover_->read(done_);  // Arming makes progress in every domain.
+  return done_.empty() ? rest : Rest::kNone;
 }
 
 }  // namespace mpnd::ofi

@@ -1,13 +1,10 @@
 // A libfabric domain with reliable datagram endpoints.
-//
-// Packets and the peers' transfers use one endpoint. Our own transfers use a second, because the
-// only way to stop a read from landing in memory that we have given back is to close its endpoint.
 #pragma once
 
-#include <rdma/fi_endpoint.h>
+#include <mutex>
 
 #include "transport/net/device.hpp"
-#include "transport/ofi/completion_queue.hpp"
+#include "transport/ofi/mover.hpp"
 
 namespace mpnd::ofi {
 
@@ -21,8 +18,9 @@ class OfiDevice final : public net::Device {
   std::unique_ptr<net::Channel> open(uint64_t token) override;
   size_t receive(std::span<const net::Work> buffers) noexcept override;
   void poll(net::Completions& completions) noexcept override;
-  [[nodiscard]] int descriptor() const noexcept override { return queue_.descriptor(); }
-  Rest arm() noexcept override { return done_.empty() ? queue_.arm() : Rest::kNone; }
+  void service(net::Completions&) noexcept override { moving_ = true; }
+  [[nodiscard]] int descriptor() const noexcept override { return domain_.queue.descriptor(); }
+  Rest arm() noexcept override;
 
  private:
   friend OfiChannel;
@@ -34,25 +32,28 @@ class OfiDevice final : public net::Device {
     fi_context2 scratch;  ///< The provider's.
     Kind kind;
     uint32_t id;
-    OfiChannel* channel;  ///< While it is under way, and the channel lives.
+    OfiChannel* channel;           ///< While it is under way, and the channel lives.
+    std::shared_ptr<Entry> entry;  ///< Of a send that has outlived its channel.
   };
 
-  [[nodiscard]] Owned<fid_ep> open_endpoint() const;
-  /// Null if it cannot be opened.
-  fid_ep* mover() noexcept;
+  /// Opens it if need be.
+  Mover& mover();
+  void read_completions() noexcept;
   /// Ends every transfer. Those of other channels than `going` fail.
   void stop_transfers(const OfiChannel& going) noexcept;
 
   Owned<fi_info> info_;
   net::Counters& counters_;
+  /// Any thread may undo a registration. The TCP provider of 1.17 and 1.18.0 looks one up without a
+  /// lock, though it claims FI_THREAD_SAFE.
+  std::mutex registrations_;
+  Owned<fid_fabric> fabric_;
+  Domain domain_;
   std::array<std::vector<Operation>, 3> operations_;  ///< By kind, then by id.
   std::vector<Completion> done_;                      ///< Not yet reported.
-  Owned<fid_fabric> fabric_;
-  Owned<fid_domain> domain_;
-  Owned<fid_av> addresses_;
-  CompletionQueue queue_;
-  Owned<fid_ep> endpoint_;
-  Owned<fid_ep> mover_;
+  Owned<fid_ep> endpoint_;                            ///< For packets, and the peers' transfers.
+  std::optional<Mover> mover_;
+  bool moving_ = false;  ///< The mover may have work.
   net::Card card_{};
 };
 

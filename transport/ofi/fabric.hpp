@@ -11,6 +11,7 @@
 #include <array>
 #include <memory>
 #include <millpond/error.hpp>
+#include <string_view>
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
@@ -28,6 +29,11 @@ struct LeakyCall {
     if (__lsan_enable != nullptr) __lsan_enable();
   }
 };
+
+/// The TCP provider of 1.17. Later versions call it tcp, and have mended much.
+inline bool is_net_provider(const fi_info& info) {
+  return std::string_view(info.fabric_attr->prov_name) == "net";
+}
 
 struct Closer {
   void operator()(auto* object) const noexcept { fi_close(&object->fid); }

@@ -1,0 +1,30 @@
+#include "transport/ofi/domain.hpp"
+
+namespace mpnd::ofi {
+
+Domain::Domain(fi_info& info, fid_fabric& fabric, size_t operations, Waiting waiting)
+    : domain(opened<fid_domain>(
+          "fi_domain", [&](auto** made) { return fi_domain(&fabric, &info, made, nullptr); })),
+      addresses(opened<fid_av>("fi_av_open",
+                               [&](auto** made) {
+                                 fi_av_attr table{.type = FI_AV_TABLE};
+                                 return fi_av_open(domain.get(), &table, made, nullptr);
+                               })),
+      queue(info, fabric, *domain, operations, waiting) {}
+
+Owned<fid_ep> Domain::open_endpoint(fi_info& info) const {
+  const LeakyCall leaky;
+  Owned<fid_ep> endpoint = opened<fid_ep>(
+      "fi_endpoint", [&](auto** made) { return fi_endpoint(domain.get(), &info, made, nullptr); });
+  check(fi_ep_bind(endpoint.get(), &addresses->fid, 0), "fi_ep_bind");
+  check(fi_ep_bind(endpoint.get(), queue.id(), FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+  check(fi_enable(endpoint.get()), "fi_enable");
+  return endpoint;
+}
+
+Entry::Entry(const Domain& domain, const void* address) : addresses_(*domain.addresses) {
+  const int added = fi_av_insert(&addresses_, address, 1, &index_, 0, nullptr);
+  check(added == 0 ? -FI_EADDRNOTAVAIL : added, "fi_av_insert");
+}
+
+}  // namespace mpnd::ofi
