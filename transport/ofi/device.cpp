@@ -80,7 +80,7 @@ OfiDevice::OfiDevice(const fi_info& info, net::Counters& counters)
   // Providers size each connection's queues by these.
   info_->rx_attr->size = traits.receives;
   info_->tx_attr->size = std::min<size_t>(info_->tx_attr->size, kSends + net::kMostTransfers);
-  endpoint_ = domain_.open_endpoint(*info_);
+  endpoint_ = domain_.open_receiving_endpoint(*info_);
 
   Name name{.format = info.addr_format, .protocol = info.ep_attr->protocol};
   std::string_view(info.fabric_attr->prov_name)

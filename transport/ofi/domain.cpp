@@ -22,6 +22,24 @@ Owned<fid_ep> Domain::open_endpoint(fi_info& info) const {
   return endpoint;
 }
 
+/// When a connection ends with a message unread, rxm (1.17 to 2.6) posts that message's buffer to
+/// the queue pair that it has just freed. It is safe only with one receive queue for all
+/// connections, which it takes if the provider's name mentions tcp, even as one to be left out.
+Owned<fid_ep> Domain::open_receiving_endpoint(fi_info& info) const {
+  if (info.fabric_attr->prov_name != std::string_view("verbs;ofi_rxm")) return open_endpoint(info);
+  std::string name = "verbs;ofi_rxm;^tcp";
+  fi_fabric_attr fabric = *info.fabric_attr;
+  fabric.prov_name = name.data();
+  fi_info sharing = info;
+  sharing.fabric_attr = &fabric;
+  try {
+    return open_endpoint(sharing);
+  } catch (const millpond::Error& error) {
+    if (error.status() == MPND_ERR_LIMIT) throw;
+    return open_endpoint(info);  // Some devices have no such queue.
+  }
+}
+
 Entry::Entry(const Domain& domain, const void* address) : addresses_(*domain.addresses) {
   const int added = fi_av_insert(&addresses_, address, 1, &index_, 0, nullptr);
   check(added == 0 ? -FI_EADDRNOTAVAIL : added, "fi_av_insert");

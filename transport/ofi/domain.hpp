@@ -11,6 +11,8 @@ struct Domain {
   Domain(fi_info& info, fid_fabric& fabric, size_t operations, Waiting waiting);
 
   [[nodiscard]] Owned<fid_ep> open_endpoint(fi_info& info) const;
+  /// For one that peers send messages to.
+  [[nodiscard]] Owned<fid_ep> open_receiving_endpoint(fi_info& info) const;
 
   Owned<fid_domain> domain;
   Owned<fid_av> addresses;
