@@ -236,6 +236,19 @@ TEST_F(Verbs, APeerThatOnlyTcpReachesIsLostWithinTheTimeOut) {
   });
 }
 
+TEST_F(Verbs, ClosingWaitsForTheDeviceToRepeatALostPacket) {
+  const ScopedSetting later_than_closing_lingers("MPND_VERBS_RESEND", "4s");
+  run({2}, [](Rank& rank) {
+    rank.greet(rank.other());
+    rank.meet();
+    if (rank.number() == 1) return equal(rank.receive(0, 1), 7);
+    network("lose 100");
+    rank.send(1, 1, 7);
+    network("repair");
+    ok(rank.close());
+  });
+}
+
 TEST_F(Verbs, ALinkThatFailsEndsTheOperationsOnIt) {
   const ScopedSetting resend("MPND_VERBS_RESEND", "30ms");
   for (const auto& [fault, cause] :

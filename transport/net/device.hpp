@@ -84,6 +84,10 @@ class Channel {
   /// Ends a run of the three calls above, which may have waited to share a doorbell. With `hurry`,
   /// staging is short: every send so far must be reported without waiting for further ones.
   virtual void flush(bool /*hurry*/) noexcept {}
+
+  /// Returns whether no packet so far needs the channel any more, as one does that may have to be
+  /// sent again. If not, polls will bring that about.
+  virtual bool settle() noexcept { return true; }
 };
 
 /// What a device reports. These only take note: they never call the device back.

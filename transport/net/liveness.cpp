@@ -16,7 +16,7 @@ constexpr unsigned kProbesPerTimeout = 8;
 constexpr uint64_t kGrace = 50'000'000;
 
 /// A peer that is not running cannot acknowledge. But this much fits in what its host holds for it,
-/// so after a pause for any retransmission we need not stay.
+/// so once our device has done its part, and after a pause for the kernel's, we need not stay.
 constexpr uint32_t kSmallTail = 64 << 10;
 constexpr uint64_t kLinger = 1'000'000'000;
 
@@ -156,7 +156,8 @@ bool Network::leave() noexcept {
   return std::ranges::all_of(by_token_, [](const auto& entry) {
     const NetLink& link = *entry.second;
     const uint32_t tail = link.position_ - link.acknowledged_;
-    return link.ending_ || tail == 0 || (tail <= kSmallTail && link.waited_ >= kLinger);
+    if (link.ending_ || !link.channel_ || tail == 0) return true;
+    return tail <= kSmallTail && link.waited_ >= kLinger && link.channel_->settle();
   });
 }
 

@@ -58,6 +58,11 @@ bool OfiChannel::send(const net::Work& packet) noexcept {
                                      packet.tail.empty() ? 1 : 2, entry_->index(), &operation));
 }
 
+bool OfiChannel::settle() noexcept {
+  using Operation = OfiDevice::Operation;
+  return std::ranges::count(device_.operations_[Operation::kSend], this, &Operation::channel) == 0;
+}
+
 bool OfiChannel::read(const net::Work& into, Place from) noexcept {
   return transfer(into, from, false);
 }

@@ -42,6 +42,7 @@ class OfiChannel final : public net::Channel {
   bool send(const net::Work& packet) noexcept override;
   bool read(const net::Work& into, Place from) noexcept override;
   bool write(const net::Work& from, Place into) noexcept override;
+  bool settle() noexcept override;
 
   const uint64_t token;
 

@@ -94,6 +94,7 @@ bool RcChannel::send(const net::Work& packet) noexcept {
     post(opcode, packet, {Debt::kPacket, static_cast<uint16_t>(packet.id)}, false);
     if (signalled_ != posted_) nic_.note_unsignalled(*this);
   }
+  packets_end_ = posted_;
   return true;
 }
 
@@ -113,6 +114,11 @@ bool RcChannel::write(const net::Work& from, Place into) noexcept {
 
 /// The NIC sees to it that staging never runs dry, so there is no need to hurry.
 void RcChannel::flush(bool /*hurry*/) noexcept { nic_.ring(); }
+
+bool RcChannel::settle() noexcept {
+  if (signalled_ < packets_end_) signal_soon();
+  return retired_ >= packets_end_;
+}
 
 void RcChannel::signal_soon() noexcept {
   owes_signal_ = true;

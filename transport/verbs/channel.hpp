@@ -23,6 +23,7 @@ class RcChannel final : public net::Channel {
   bool read(const net::Work& into, Place from) noexcept override;
   bool write(const net::Work& from, Place into) noexcept override;
   void flush(bool hurry) noexcept override;
+  bool settle() noexcept override;
 
   /// Has every packet so far reported, without waiting for further ones.
   void signal_soon() noexcept;
@@ -93,7 +94,8 @@ class RcChannel final : public net::Channel {
   /// had this one's number fits none.
   uint64_t posted_ = token_ >> 2;
   uint64_t retired_ = posted_;
-  uint64_t signalled_ = posted_;  ///< A completion will come for all before this.
+  uint64_t signalled_ = posted_;    ///< A completion will come for all before this.
+  uint64_t packets_end_ = posted_;  ///< No later post is a packet.
   std::array<Debt, kSendQueueDepth> debts_{};
 
   uint8_t packets_sent_ = 0;
