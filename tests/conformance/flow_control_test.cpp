@@ -9,14 +9,17 @@ namespace {
 
 constexpr size_t kUnexpectedCap = 4 * kMiB;
 
-/// All ranks repeat `step`, which says how far it has got, until nothing has moved for a while.
-void run_to_standstill(const Rank& rank, const std::function<uint64_t()>& step) {
+/// All ranks repeat `step`, which says how far it has got, until one has warned of its cap and
+/// nothing has moved for a while. Stillness alone may be a lost packet's.
+void run_to_standstill(const Rank& rank, const ErrorOutput& errors,
+                       const std::function<uint64_t()>& step) {
   uint64_t last = 0;
   for (int still = 0; still < 4;) {
     const uint64_t measure = step();
     rank.linger(5);
     const uint64_t now = rank.total(measure + rank.statistic("unexpected_bytes"));
-    still = now == std::exchange(last, now) ? still + 1 : 0;
+    const bool full = rank.total(errors.lines_with("MPND_UNEXPECTED_MAX")) > 0;
+    still = now == std::exchange(last, now) && full ? still + 1 : 0;
   }
 }
 
@@ -30,7 +33,7 @@ void flood(mpnd_status (*attempt)(const Rank&, const uint64_t*, mpnd_counter*)) 
     mpnd_counter counter{};
     size_t sent = 0;
     const ErrorOutput errors;
-    run_to_standstill(rank, [&] {
+    run_to_standstill(rank, errors, [&] {
       mpnd_status status = MPND_OK;
       while (sent < values.size() && (status = attempt(rank, &values[sent], &counter)) >= 0) ++sent;
       if (status != MPND_ERR_RETRY) started(status);
@@ -69,11 +72,11 @@ TEST(FlowControl, FloodOfInjectsStaysUnderTheCapWarnsOnceAndThenArrivesInOrder) 
 
 TEST(FlowControl, ManySendersTogetherStayUnderTheCap) {
   const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
-  const ScopedSetting quiet("MPND_LOG", "off");
   run({7}, [](Rank& rank) {
     const auto payload = Payload::of(rank.number(), 65 + rank.number() * 600);
     uint64_t sent = 0;
-    run_to_standstill(rank, [&] {
+    const ErrorOutput errors;
+    run_to_standstill(rank, errors, [&] {
       const auto inject = [&] {
         return mpnd_inject(rank, 0, 1, payload.data(), payload.size(), nullptr);
       };
@@ -148,11 +151,11 @@ TEST(FlowControl, SendsFinishInTheCallAgainOnceTheReceiverHasCaughtUp) {
 
 TEST(FlowControl, AnswersPassAFloodThatHasReachedTheCap) {
   const ScopedSetting cap("MPND_UNEXPECTED_MAX", "4M");
-  const ScopedSetting quiet("MPND_LOG", "off");
   run({2}, [](Rank& rank) {
     const auto large = Payload::of(rank.number(), kMiB);
     uint64_t sent = 0;
-    run_to_standstill(rank, [&] {
+    const ErrorOutput errors;
+    run_to_standstill(rank, errors, [&] {
       while (rank.number() == 0 && mpnd_inject(rank, 1, 1, &sent, 8, nullptr) == MPND_OK) ++sent;
       return sent;
     });
