@@ -6,7 +6,11 @@ if(TARGET millpond_tbb)
 endif()
 if(TARGET millpond_verbs)
   target_sources(test_lab PRIVATE verbs_test.cpp)
-  add_dependencies(test_lab millpond_verbs)
+  add_library(lab_resend MODULE resend.cpp)
+  target_link_libraries(lab_resend PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(lab_resend PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  add_dependencies(test_lab millpond_verbs lab_resend)
 endif()
 
 # The guest sees only the build folder.
