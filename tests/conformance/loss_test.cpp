@@ -151,6 +151,36 @@ TEST(PeerDeath, RemovingThePeerFreesItsNumberOnceNothingOfItsIsHeld) {
   });
 }
 
+TEST(PeerDeath, NewPeersThatCallJustAsTheyAreCalledAreNotTakenForOldOnes) {
+  run({3}, [](Rank& rank) {
+    std::mt19937_64 random(seed() + rank.number());
+    for (uint64_t round = 0; round < scaled(200); ++round) {
+      const bool is_new = rank.number() == 1 + round % 2;
+      mpnd_endpoint endpoint = rank;
+      if (is_new) ok(mpnd_endpoint_open(nullptr, &endpoint));
+      mpnd_address address;
+      ok(mpnd_endpoint_address(endpoint, &address));
+      address = rank.share(address)[is_new ? 0 : 1 + round % 2];
+      if (is_new || rank.number() == 0) {
+        mpnd_peer peer = MPND_ANY_PEER;
+        ok(mpnd_peer_add(endpoint, &address, &peer));
+        const mpnd_options options = with({.flags = MPND_DELIVERED});
+        mpnd_request request = MPND_NO_REQUEST;
+        started(mpnd_isend(endpoint, peer, 1, nullptr, 0, &options, &request));
+        mpnd_status status = MPND_ERR_TIMEOUT;
+        // Pauses let several steps of connecting be found at once.
+        while ((status = mpnd_wait(endpoint, request, 0, nullptr)) == MPND_ERR_TIMEOUT) {
+          std::this_thread::sleep_for(std::chrono::microseconds(random() % 2 * (random() % 500)));
+        }
+        ok(status);
+        ok(mpnd_recv(endpoint, peer, 1, 0, nullptr, 0, nullptr));
+      }
+      rank.meet();
+      if (is_new) ok(mpnd_endpoint_close(endpoint));
+    }
+  });
+}
+
 /// Sends a message each way, by hand-over in odd rounds. False once the peer is lost.
 bool trade_unless_lost(const Rank& rank, mpnd_peer peer, uint64_t round, size_t length,
                        Memory memory) {

@@ -13,7 +13,8 @@ OfiChannel::~OfiChannel() {
       0) {
     device_.stop_transfers(*this);
   }
-  if (device_.mover_ && entry_) device_.mover_->forget(*entry_);
+  if (device_.mover_) device_.mover_->forget(token);
+  device_.knocks_.forget(token);
   for (Operation& send : device_.operations_[Operation::kSend]) {
     if (send.channel != this) continue;
     send.channel = nullptr;
@@ -21,7 +22,7 @@ OfiChannel::~OfiChannel() {
   }
 }
 
-void OfiChannel::connect(const net::Card& peer, uint64_t, bool) {
+void OfiChannel::connect(const net::Card& peer, uint64_t peer_token, bool leads) {
   const auto own = std::bit_cast<Name>(device_.card_);
   auto name = std::bit_cast<Name>(peer);
   name.provider.back() = '\0';
@@ -33,8 +34,8 @@ void OfiChannel::connect(const net::Card& peer, uint64_t, bool) {
                     "the same MPND_PROVIDER and MPND_INTERFACE",
                     name.provider.data(), own.provider.data()));
   }
-  entry_ = std::make_shared<Entry>(device_.domain_, name.address.data());
-  peer_ = name;
+  entry_ = device_.domain_.entry_for(name.address);
+  if (leads) device_.knocks_.lead(token, entry_->index(), peer_token);
 }
 
 /// Work that the provider rejects outright fails at the next poll, like any other.
@@ -48,6 +49,7 @@ bool OfiChannel::started(OfiDevice::Operation& operation, ssize_t result) noexce
 }
 
 bool OfiChannel::send(const net::Work& packet) noexcept {
+  if (device_.knocks_.holds_back(token)) return false;
   const LeakyCall leaky;
   auto& operation = device_.operations_[OfiDevice::Operation::kSend][packet.id];
   const std::array<iovec, 2> parts{
@@ -80,7 +82,7 @@ bool OfiChannel::transfer(const net::Work& work, Place place, bool writes) noexc
   fi_msg_rma message{&local, &descriptor, 1, FI_ADDR_NOTAVAIL, &remote, 1, &operation};
   fid_ep* mover = nullptr;
   try {
-    message.addr = device_.mover().index_of(*entry_, peer_.address.data());
+    message.addr = device_.mover().index_of(token, *entry_);
     mover = device_.mover().endpoint();
   } catch (const std::exception&) {
     return started(operation, -FI_EOTHER);

@@ -10,7 +10,7 @@ struct Name {
   std::array<char, 32> provider;
   uint32_t format;
   uint32_t protocol;
-  std::array<std::byte, 88> address;
+  FabricAddress address;
 };
 static_assert(sizeof(Name) == sizeof(net::Card));
 
@@ -38,7 +38,7 @@ class OfiChannel final : public net::Channel {
   ~OfiChannel() override;
 
   [[nodiscard]] net::Card card() const override { return device_.card_; }
-  void connect(const net::Card& peer, uint64_t, bool) override;
+  void connect(const net::Card& peer, uint64_t peer_token, bool leads) override;
   bool send(const net::Work& packet) noexcept override;
   bool read(const net::Work& into, Place from) noexcept override;
   bool write(const net::Work& from, Place into) noexcept override;
@@ -51,7 +51,6 @@ class OfiChannel final : public net::Channel {
   bool started(OfiDevice::Operation& operation, ssize_t result) noexcept;
 
   OfiDevice& device_;
-  Name peer_{};
   std::shared_ptr<Entry> entry_;
 };
 

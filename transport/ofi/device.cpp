@@ -1,12 +1,12 @@
 #include "transport/ofi/device.hpp"
 
 #include <rdma/fi_cm.h>
-#include <sys/random.h>
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
+#include "runtime/base/system.hpp"
 #include "transport/ofi/channel.hpp"
 
 namespace mpnd::ofi {
@@ -28,9 +28,13 @@ size_t longest_piece(const fi_info& info) {
 
 bool has_mode(const fi_info& info, int mode) { return (info.domain_attr->mr_mode & mode) != 0; }
 
+bool uses_sockets(const fi_info& info) {
+  return is_net_provider(info) || std::string_view(info.fabric_attr->prov_name).starts_with("tcp");
+}
+
 net::Device::Traits traits_of(const fi_info& info) {
   const std::string_view provider = info.fabric_attr->prov_name;
-  const bool sockets = provider.starts_with("tcp") || provider.starts_with("net");
+  const bool sockets = uses_sockets(info);
   const bool registers_local = has_mode(info, FI_MR_LOCAL);
   // A registration that belongs to one endpoint cannot serve the second.
   const bool transfers = !registers_local || !has_mode(info, FI_MR_ENDPOINT);
@@ -56,9 +60,7 @@ net::Device::Traits traits_of(const fi_info& info) {
 
 /// A key is all that keeps a stranger from the memory.
 uint64_t random_key(size_t bytes) {
-  uint64_t key = 0;
-  if (getrandom(&key, std::min(bytes, sizeof key), 0) < 0) check(-errno, "getrandom");
-  return key;
+  return bytes < sizeof(uint64_t) ? random_word() % (uint64_t{1} << 8 * bytes) : random_word();
 }
 
 }  // namespace
@@ -140,16 +142,19 @@ std::unique_ptr<net::Registration> OfiDevice::enrol(std::span<std::byte> memory,
 }
 
 std::unique_ptr<net::Channel> OfiDevice::open(uint64_t token) {
-  return std::make_unique<OfiChannel>(*this, token);
+  auto channel = std::make_unique<OfiChannel>(*this, token);
+  if (uses_sockets(*info_)) knocks_.await(token);
+  return channel;
 }
 
 size_t OfiDevice::receive(std::span<const net::Work> buffers) noexcept {
   const std::scoped_lock lock(registrations_);
   size_t count = 0;
   for (const net::Work& buffer : buffers) {
+    Operation& operation = operations_[Operation::kReceive][buffer.id];
+    operation.bytes = buffer.bytes.data();
     if (fi_recv(endpoint_.get(), buffer.bytes.data(), buffer.bytes.size(),
-                OfiRegistration::descriptor_of(buffer), FI_ADDR_UNSPEC,
-                &operations_[Operation::kReceive][buffer.id]) != 0) {
+                OfiRegistration::descriptor_of(buffer), FI_ADDR_UNSPEC, &operation) != 0) {
       break;
     }
     ++count;
@@ -164,6 +169,7 @@ void OfiDevice::poll(net::Completions& completions) noexcept {
     const OfiChannel* channel = std::exchange(operation.channel, nullptr);
     switch (operation.kind) {
       case Operation::kReceive:
+        knocks_.hear({operation.bytes, length});
         completions.received(operation.id, length - std::min(length, traits.prefix));
         break;
       case Operation::kSend:
@@ -178,6 +184,7 @@ void OfiDevice::poll(net::Completions& completions) noexcept {
     }
   }
   done_.clear();
+  knocks_.send(*endpoint_);
   moving_ = moving_ && std::ranges::any_of(operations_[Operation::kTransfer], &Operation::channel);
 }
 
@@ -185,6 +192,7 @@ Rest OfiDevice::arm() noexcept {
   const std::scoped_lock lock(registrations_);
   const Rest rest = domain_.queue.arm();
   if (mover_) mover_->read(done_);  // Arming makes progress in every domain.
+  knocks_.send(*endpoint_);
   return done_.empty() ? rest : Rest::kNone;
 }
 

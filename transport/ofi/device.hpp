@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "transport/net/device.hpp"
+#include "transport/ofi/knocks.hpp"
 #include "transport/ofi/mover.hpp"
 
 namespace mpnd::ofi {
@@ -34,6 +35,7 @@ class OfiDevice final : public net::Device {
     uint32_t id;
     OfiChannel* channel;           ///< While it is under way, and the channel lives.
     std::shared_ptr<Entry> entry;  ///< Of a send that has outlived its channel.
+    const std::byte* bytes;        ///< Of a receive.
   };
 
   /// Opens it if need be.
@@ -52,6 +54,7 @@ class OfiDevice final : public net::Device {
   std::array<std::vector<Operation>, 3> operations_;  ///< By kind, then by id.
   std::vector<Completion> done_;                      ///< Not yet reported.
   Owned<fid_ep> endpoint_;                            ///< For packets, and the peers' transfers.
+  Knocks knocks_;
   std::optional<Mover> mover_;
   bool moving_ = false;  ///< The mover may have work.
   net::Card card_{};

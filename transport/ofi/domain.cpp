@@ -40,9 +40,21 @@ Owned<fid_ep> Domain::open_receiving_endpoint(fi_info& info) const {
   }
 }
 
-Entry::Entry(const Domain& domain, const void* address) : addresses_(*domain.addresses) {
-  const int added = fi_av_insert(&addresses_, address, 1, &index_, 0, nullptr);
+std::shared_ptr<Entry> Domain::entry_for(const FabricAddress& address) {
+  if (const auto found = entries.find(address); found != entries.end()) return found->second.lock();
+  auto entry = std::make_shared<Entry>(*this, address);
+  entries.emplace(address, entry);
+  return entry;
+}
+
+Entry::Entry(Domain& domain, const FabricAddress& address) : domain_(domain), address_(address) {
+  const int added = fi_av_insert(domain.addresses.get(), address.data(), 1, &index_, 0, nullptr);
   check(added == 0 ? -FI_EADDRNOTAVAIL : added, "fi_av_insert");
+}
+
+Entry::~Entry() {
+  fi_av_remove(domain_.addresses.get(), &index_, 1, 0);
+  domain_.entries.erase(address_);
 }
 
 }  // namespace mpnd::ofi

@@ -12,8 +12,11 @@ Mover::Mover(fi_info& info, fid_fabric& fabric, const Domain& shared, size_t ope
   endpoint_ = (own_ ? *own_ : shared).open_endpoint(info);
 }
 
-fi_addr_t Mover::index_of(const Entry& entry, const void* address) {
-  return (own_ ? entries_.try_emplace(&entry, *own_, address).first->second : entry).index();
+fi_addr_t Mover::index_of(uint64_t token, const Entry& entry) {
+  if (!own_) return entry.index();
+  std::shared_ptr<Entry>& own = entries_[token];
+  if (!own) own = own_->entry_for(entry.address());
+  return own->index();
 }
 
 }  // namespace mpnd::ofi

@@ -15,10 +15,10 @@ class Mover {
 
   [[nodiscard]] fid_ep* endpoint() const noexcept { return endpoint_.get(); }
 
-  /// What its calls take for a peer that has `entry` in the shared domain.
-  fi_addr_t index_of(const Entry& entry, const void* address);
-  /// No transfer to that peer may be under way.
-  void forget(const Entry& entry) noexcept { entries_.erase(&entry); }
+  /// What its calls take for the channel with that token, which has `entry` in the shared domain.
+  fi_addr_t index_of(uint64_t token, const Entry& entry);
+  /// No transfer of that channel's may be under way.
+  void forget(uint64_t token) noexcept { entries_.erase(token); }
 
   /// Adds the completions that the shared domain's queue does not get.
   void read(std::vector<Completion>& done) noexcept {
@@ -28,7 +28,7 @@ class Mover {
  private:
   Owned<fid_eq> waker_;
   std::optional<Domain> own_;
-  std::unordered_map<const Entry*, Entry> entries_;  ///< In its own domain.
+  std::unordered_map<uint64_t, std::shared_ptr<Entry>> entries_;  ///< In its own domain.
   Owned<fid_ep> endpoint_;
 };
 
