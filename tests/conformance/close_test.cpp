@@ -76,6 +76,20 @@ TEST(Close, CancelsReceivesAndLetsGoOfQueuesAndRegions) {
   });
 }
 
+TEST(Close, WithMessagesThatNoPollHasSeenEndsCleanly) {
+  run({2}, [](Rank& rank) {
+    // The answer confirms all that rank 0 has sent, so it has no reason to poll as it closes.
+    if (rank.number() == 1) rank.receive(0, 1);
+    rank.send(rank.other(), 1);
+    if (rank.number() == 0) rank.receive(1, 1);
+    rank.barrier();
+    for (int i = 0; rank.number() == 1 && i < 4; ++i) rank.send(0, 2);
+    rank.barrier();
+    if (rank.number() == 0) return ok(rank.close());
+    is(mpnd_recv(rank, 0, 1, 0, nullptr, 0, nullptr), MPND_ERR_PEER_LOST);
+  });
+}
+
 TEST(Close, SilentlyTellsNoQueueOrCounter) {
   const auto close_silently = [](Rank& rank) {
     const Queue queue(8);
