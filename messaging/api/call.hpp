@@ -61,6 +61,12 @@ inline void check_memory(const void* buffer, size_t length) {
   raise(MPND_ERR_RANGE, "no buffer can have {} bytes", length);
 }
 
+/// For fast paths: whether the options ask for just these flags, and at most for a queue.
+[[gnu::always_inline]] inline bool is_plain(const mpnd_options& options, uint64_t flags) noexcept {
+  return options.size == sizeof options && options.flags == flags && options.counter == nullptr &&
+         options.callback == nullptr;
+}
+
 /// An operation that the program asks for.
 struct Order {
   mpnd_operation operation;

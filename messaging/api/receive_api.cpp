@@ -4,6 +4,7 @@
 #include "messaging/api/call.hpp"
 #include "messaging/protocol/peers.hpp"
 #include "messaging/protocol/receive.hpp"
+#include "messaging/waiting/direct_receive.hpp"
 #include "messaging/waiting/wait.hpp"
 #include "runtime/event_queue/event_queue.hpp"
 
@@ -37,16 +38,24 @@ mpnd_status pending(Endpoint& endpoint, uint64_t handle, mpnd_request* request) 
   return MPND_PENDING;
 }
 
-/// Starts a receive once `prepare(endpoint, request)` has said what kind it is.
+constexpr auto kOrdinary = [](Endpoint&, Request&) {};
+
+/// Starts a receive once `prepare(endpoint, request)` has said what kind it is. Returns its handle.
+template <class Prepare>
+[[gnu::always_inline]] inline uint64_t start_order(Endpoint& endpoint, const Order& order,
+                                                   uint64_t ignore, Prepare prepare) {
+  Draft receive = draft(endpoint, order);
+  prepare(endpoint, *receive);
+  const uint64_t handle = receive->handle;
+  start_receive(endpoint, std::move(receive), Pattern::of(order.peer, order.tag, ignore));
+  return handle;
+}
+
 template <class Prepare>
 [[gnu::always_inline]] inline mpnd_status irecv(mpnd_endpoint handle, const Order& order,
                                                 uint64_t ignore, Prepare prepare) noexcept {
   return with_endpoint(handle, [&](Endpoint& endpoint) {
-    Draft receive = draft(endpoint, order);
-    prepare(endpoint, *receive);
-    const uint64_t request = receive->handle;
-    start_receive(endpoint, std::move(receive), Pattern::of(order.peer, order.tag, ignore));
-    return pending(endpoint, request, order.request);
+    return pending(endpoint, start_order(endpoint, order, ignore, prepare), order.request);
   });
 }
 
@@ -56,7 +65,7 @@ template <class Prepare>
                                                          const mpnd_options* options,
                                                          mpnd_request* request) noexcept {
   return irecv(handle, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, options, request}, ignore,
-               [](Endpoint&, Request&) {});
+               kOrdinary);
 }
 
 /// The express way for a receive that reports to a queue, as those of a runtime do.
@@ -65,9 +74,7 @@ template <class Prepare>
                                                  const mpnd_options* options,
                                                  mpnd_request* request) noexcept {
   Endpoint* endpoint = unshared(handle);
-  const bool plain = endpoint != nullptr && options->size == sizeof *options &&
-                     options->flags == 0 && options->counter == nullptr &&
-                     options->callback == nullptr;
+  const bool plain = endpoint != nullptr && is_plain(*options, 0);
   if (EventQueue* queue = plain ? find_queue(options->queue) : nullptr;
       queue != nullptr && queue->try_reserve()) [[likely]] {
     if (Request* posted = post_express(*endpoint, peer, tag, ignore, buffer, capacity)) [[likely]] {
@@ -81,54 +88,14 @@ template <class Prepare>
   return irecv_slowly(handle, peer, tag, ignore, buffer, capacity, options, request);
 }
 
-/// A blocking receive with no request: watches one local peer's ring for about a microsecond, if
-/// nothing can come before it and the endpoint has nothing else to do.
-[[gnu::always_inline]] inline bool receive_directly(Endpoint& endpoint, const Pattern& pattern,
-                                                    void* buffer, size_t capacity,
-                                                    mpnd_event* event) noexcept {
-  constexpr int kTries = 2048;
-  constexpr unsigned kMostInARow = 32;  // Then other peers get a turn.
-  Peer* peer = used_peer(endpoint, pattern.peer);
-  if (peer == nullptr || peer->local == nullptr || !endpoint.posted.empty() ||
-      !endpoint.unexpected.empty() || endpoint.callbacks > 0 || has_chores(endpoint)) {
-    return false;
-  }
-  if (++endpoint.direct_receives % kMostInARow == 0) {
-    endpoint.rounds_to_tick = 1;
-    return false;
-  }
-  size_t length = 0;
-  const auto accept = [&]<class Header>(Header, Frame frame) __attribute__((always_inline)) {
-    if (!Inbox::is<Header>(frame)) return false;
-    const Arrival arrival = Inbox::read_eager<Header>(frame.bytes);
-    if (!pattern.matches(peer->id, arrival.tag) || arrival.length > capacity) return false;
-    length = arrival.length;
-    copy_bytes(buffer, frame.bytes.subspan(sizeof(Header)));
-    if (event != nullptr) {
-      *event = {.buffer = buffer, .capacity = capacity};
-      describe(*event, peer->id, arrival);
-    }
-    return true;
-  };
-  const auto use = [&](Frame frame) __attribute__((always_inline)) {
-    return accept(Eager{}, frame) || accept(EagerData{}, frame);
-  };
-  if (!peer->local->take_next(endpoint.company.crowded() ? 1 : kTries, use)) return false;
-  peer->traffic.count_received(length);
-  owe_credit(endpoint, *peer, length);
-  return true;
-}
-
 [[gnu::noinline]] mpnd_status recv_slowly(mpnd_endpoint handle, mpnd_peer peer, uint64_t tag,
                                           uint64_t ignore, void* buffer, size_t capacity,
                                           mpnd_event* event) noexcept {
   return with_endpoint(handle, [&](Endpoint& self) {
     refuse_in_callback(self);
-    mpnd_request request = MPND_NO_REQUEST;
-    Draft receive = draft(self, {MPND_OP_RECEIVE, peer, tag, buffer, capacity, nullptr, &request});
-    request = receive->handle;
-    start_receive(self, std::move(receive), Pattern::of(peer, tag, ignore));
-    return wait_for(self, request, MPND_FOREVER, event);
+    mpnd_request collected = MPND_NO_REQUEST;
+    const Order order{MPND_OP_RECEIVE, peer, tag, buffer, capacity, nullptr, &collected};
+    return wait_for(self, start_order(self, order, ignore, kOrdinary), MPND_FOREVER, event);
   });
 }
 

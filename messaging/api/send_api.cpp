@@ -25,8 +25,9 @@ template <class Header>
 [[gnu::always_inline]] inline bool injected_express(Endpoint* endpoint, mpnd_peer id, uint64_t tag,
                                                     const void* buffer, size_t length,
                                                     const uint64_t* data) noexcept {
-  return data != nullptr ? sent_express(endpoint, id, EagerData{tag, *data}, buffer, length)
-                         : sent_express(endpoint, id, Eager{tag}, buffer, length);
+  return with_eager_header(tag, data, [&](const auto& header) __attribute__((always_inline)) {
+    return sent_express(endpoint, id, header, buffer, length);
+  });
 }
 
 /// Tries the express way for a request that asks for nothing that rules it out.
@@ -35,7 +36,7 @@ bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
   return (send.flags & (MPND_SYNCHRONOUS | MPND_DELIVERED | MPND_MORE)) == 0 &&
          !send.has(Request::kScattered) &&
          injected_express(&endpoint, event.peer, event.tag, event.buffer, event.length,
-                          event.flags != 0 ? &event.data : nullptr);
+                          data_of(event));
 }
 
 /// The same before any request is made, if the options name no listener either.
@@ -45,8 +46,7 @@ bool sent_express(Endpoint& endpoint, const Request& send) noexcept {
   if (options == nullptr) [[likely]] {
     return sent_express(endpoint, id, Eager{tag}, buffer, length);
   }
-  return options->size == sizeof *options && options->flags == MPND_WITH_DATA &&
-         options->queue == nullptr && options->counter == nullptr && options->callback == nullptr &&
+  return is_plain(*options, MPND_WITH_DATA) && options->queue == nullptr &&
          sent_express(endpoint, id, EagerData{tag, options->data}, buffer, length);
 }
 
@@ -98,11 +98,11 @@ mpnd_status start_send(Endpoint& endpoint, Peer& peer, Draft draft, mpnd_request
             MPND_INJECT_MAX);
     }
     Peer& peer = live_peer(endpoint, id);
-    const EagerData header{tag, data != nullptr ? *data : 0};
-    if (peer.pressure == Pressure::kFull ||
-        !send_now(endpoint, peer, data != nullptr ? EagerData::kKind : Eager::kKind,
-                  bytes_at(&header, data != nullptr ? sizeof(EagerData) : sizeof(Eager)),
-                  bytes_at(buffer, length))) {
+    const auto send = [&](const auto& header) {
+      return send_now(endpoint, peer, header.kKind, bytes_at(&header, sizeof header),
+                      bytes_at(buffer, length));
+    };
+    if (peer.pressure == Pressure::kFull || !with_eager_header(tag, data, send)) {
       return fail_routinely(MPND_ERR_RETRY,
                             "the peer has no room for now; make progress and try again");
     }

@@ -1,6 +1,7 @@
 // Moving bytes that may be unaligned, or that a peer may be changing.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -28,7 +29,19 @@ template <class T>
   return to + sizeof value;
 }
 
-/// As memcpy, but with no call for what fits in a cell, and null is fine for no bytes.
+/// On some processors glibc gives up its string instruction for a copy that exceeds the L2 cache,
+/// and then reads every line that it is about to overwrite. In shorter runs it does not.
+inline constexpr size_t kLongestCopy = 256 << 10;
+
+[[gnu::noinline]] inline void copy_in_runs(std::byte* to, Bytes from) noexcept {
+  for (size_t done = 0; done < from.size(); done += kLongestCopy) {
+    std::memcpy(to + done, &from[done], std::min(kLongestCopy, from.size() - done));
+  }
+}
+
+inline constexpr size_t kTiny = 64;
+
+/// As memcpy, but with no call for what is tiny, and null is fine for no bytes.
 [[gnu::always_inline]] inline void copy_bytes(void* destination, Bytes from) noexcept {
   auto* to = static_cast<std::byte*>(destination);
   const size_t size = from.size();
@@ -38,7 +51,9 @@ template <class T>
   };
   if (size == 8) [[likely]] {
     std::memcpy(to, from.data(), 8);
-  } else if (size > 64) {
+  } else if (size > kLongestCopy) {
+    copy_in_runs(to, from);
+  } else if (size > kTiny) {
     std::memcpy(to, from.data(), size);
   } else if (size > 32) {
     both_ends(32);

@@ -47,6 +47,17 @@ struct EagerData {
   uint64_t data;
 };
 
+/// Returns `use(header)`, with the shortest header that holds the tag and any data.
+template <class Use>
+[[gnu::always_inline]] inline auto with_eager_header(uint64_t tag, const uint64_t* data, Use use) {
+  return data != nullptr ? use(EagerData{tag, *data}) : use(Eager{tag});
+}
+
+/// Null if the send carries none.
+inline const uint64_t* data_of(const mpnd_event& send) noexcept {
+  return send.flags != 0 ? &send.data : nullptr;
+}
+
 /// An active message that needs no answer, or a reply, which costs no credit.
 struct Call {
   static constexpr FrameKind kKind = kCallFrame;

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "messaging/core/pulls.hpp"
 #include "messaging/core/request.hpp"
 #include "messaging/core/statistics.hpp"
 #include "transport/shm/link.hpp"
@@ -70,6 +71,7 @@ struct Peer : Hook {
   List<Request> awaiting;
   List<Request> streaming;
   List<Request> receiving;
+  Pulls pulls;
   uint64_t tickets = 0;
   uint64_t quiet_since = 0;  ///< When `receiving` was first seen not to move. 0 if it has moved.
 

@@ -52,16 +52,18 @@ bool is_eager(const Request& request) noexcept {
 }
 
 size_t eager_size(const Request& request) noexcept {
-  return (request.event.flags != 0 ? sizeof(EagerData) : sizeof(Eager)) + request.event.capacity;
+  const mpnd_event& event = request.event;
+  return with_eager_header(event.tag, data_of(event),
+                           [&](auto header) { return sizeof header + event.capacity; });
 }
 
 FrameKind write_eager(std::byte* frame, Request& request, bool with_payload = true) noexcept {
   const mpnd_event& event = request.event;
-  const bool with_data = event.flags != 0;
-  std::byte* payload =
-      with_data ? store(frame, EagerData{event.tag, event.data}) : store(frame, Eager{event.tag});
-  if (with_payload) request.read(0, {payload, request.event.capacity});
-  return with_data ? EagerData::kKind : Eager::kKind;
+  return with_eager_header(event.tag, data_of(event), [&](auto header) {
+    std::byte* payload = store(frame, header);
+    if (with_payload) request.read(0, {payload, event.capacity});
+    return header.kKind;
+  });
 }
 
 /// Accounts for the first of the backlog, whose frame had `payload` bytes.

@@ -9,9 +9,6 @@
 
 namespace mpnd {
 
-/// A payload of this size or less takes one line, after any header that goes express.
-inline constexpr size_t kTiny = kCacheLine - sizeof(shm::FrameWord) - sizeof(EagerData);
-
 /// Writes a frame straight to a local peer's ring, if that has room. Calls `account` first if so.
 template <class Header, class Account>
 [[gnu::always_inline]] inline bool write_express(shm::ShmLink& link, const Header& header,

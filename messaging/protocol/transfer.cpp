@@ -11,8 +11,10 @@ namespace {
 
 using State = Request::State;
 
-/// Below this, asking the sender to copy costs more than it saves.
-constexpr size_t kSenderCopiesFrom = 32 << 10;
+/// Below this, a second copier costs more than it saves.
+constexpr size_t kHalvedFrom = 64 << 10;
+/// A shorter offer is of a message that its receiver had no room for.
+constexpr size_t kSenderCopiesFrom = 8 << 10;
 
 /// Where the sender may write, if anywhere. A peer that can be given up on while it lives may not.
 Place writable_place(const Endpoint& endpoint, const Peer& peer, Request& request) noexcept {
@@ -92,8 +94,15 @@ void start_transfer(Endpoint& endpoint, Peer& peer, Request& request,
   const std::byte* source = reachable ? peer.link->map(origin.place, extras.end) : nullptr;
   if (source == nullptr && peer.lost()) return end_transfer(endpoint, peer, request, peer.status);
   const Place place = writable_place(endpoint, peer, request);
-  if (extras.end == 0 || (source != nullptr && place.key == 0)) {
-    copy_mapped(endpoint, request, source, 0, extras.end);
+  // A lender may have gone by the time that it is asked.
+  const bool may_ask = place.key != 0 && (origin.flags & Envelope::kLoan) == 0;
+  if (source != nullptr && may_ask && !peer.pulls.should_pull(extras.end)) source = nullptr;
+  const auto pull_until = [&](size_t end) {
+    const auto copy = [&] { copy_mapped(endpoint, request, source, 0, end); };
+    may_ask ? peer.pulls.pull(end, copy) : copy();
+  };
+  if (extras.end == 0 || (source != nullptr && (place.key == 0 || extras.end < kHalvedFrom))) {
+    pull_until(extras.end);
     return end_transfer(endpoint, peer, request, MPND_OK);
   }
   if (peer.local == nullptr && !request.has(Request::kScattered) &&
@@ -105,7 +114,7 @@ void start_transfer(Endpoint& endpoint, Peer& peer, Request& request,
   if (source != nullptr) extras.offset = extras.end / 2 / kCacheLine * kCacheLine;
   accept(endpoint, peer, request, place);
   if (source != nullptr) {
-    copy_mapped(endpoint, request, source, 0, extras.offset);
+    pull_until(extras.offset);
     if (take_over(endpoint, peer, request)) return;
   }
   mark_busy(endpoint, peer);
@@ -175,7 +184,11 @@ int rescue(Endpoint& endpoint, Peer& peer, uint64_t patience) noexcept {
   const uint64_t time = now();
   if (peer.quiet_since == 0) peer.quiet_since = time;
   // One at a time: the sender may be back before the next.
-  return time - peer.quiet_since >= patience && take_over(endpoint, peer, peer.receiving.front());
+  if (time - peer.quiet_since < patience || !take_over(endpoint, peer, peer.receiving.front())) {
+    return 0;
+  }
+  peer.pulls.stop_relying_on_sender();
+  return 1;
 }
 
 Request& awaited(Endpoint& endpoint, const Peer& peer, uint64_t handle) {

@@ -1,7 +1,7 @@
 // Moves the payload of an offer, once the receiver has a place for it.
 //
 //   source    destination   who copies
-//   pooled    pooled        both ends, half each
+//   pooled    pooled        the receiver, or both ends, half each; or the sender: see pulls.hpp
 //   pooled    ordinary      the receiver
 //   ordinary  pooled        the sender
 //   ordinary  ordinary      both ends, in a pipeline of pieces

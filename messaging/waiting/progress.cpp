@@ -13,6 +13,8 @@ namespace {
 
 /// How long a transfer waits for its sender: several times what a live one takes to answer.
 constexpr uint64_t kPatience = 100 * kMicrosecond;
+/// In a crowd the sender may only be waiting for a CPU, and our copy would be the slower one.
+constexpr uint64_t kCrowdedPatience = 2 * kMillisecond;
 
 /// A tick that has nothing to do costs as much as a few rounds.
 constexpr unsigned kRoundsPerTick = 32;
@@ -56,7 +58,9 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
 [[gnu::noinline]] int do_chores(Endpoint& endpoint) noexcept {
   int work = endpoint.taken.any_returned() ? return_loans(endpoint) : 0;
   if (!endpoint.throttled.empty()) ease_pressure(endpoint);
-  if (!endpoint.busy.empty()) work += attend(endpoint, kPatience);
+  if (!endpoint.busy.empty()) {
+    work += attend(endpoint, endpoint.company.crowded() ? kCrowdedPatience : kPatience);
+  }
   return work + run_callbacks(endpoint);
 }
 

@@ -74,7 +74,7 @@ class RingWriter {
 
   /// The first cell of the next frame, or null if the ring was too full at the last refresh().
   [[nodiscard]] Cell* reserve(size_t size) const noexcept {
-    return FrameWord::cells_for(size) <= limit_ - head_ ? &ring_.at(head_) : nullptr;
+    return stride_of(size) <= limit_ - head_ ? &ring_.at(head_) : nullptr;
   }
 
   /// Publishes the frame last reserved.
@@ -82,7 +82,7 @@ class RingWriter {
     const RingView ring = ring_;
     const uint32_t head = head_;
     const bool close = follow == Follow::kClosely && size <= sizeof(Cell::bytes);
-    const uint32_t next = head_ = close ? head + 1 : (head + FrameWord::cells_for(size)) & ~1U;
+    const uint32_t next = head_ = close ? head + 1 : (head + stride_of(size)) & ~1U;
     // Old payload where the reader will look next must not pass for a frame's word.
     Atomic<uint64_t>& following = ring.at(next).word;
     if (FrameWord{following.load(std::memory_order_relaxed)}.is_at(next)) [[unlikely]] {
@@ -117,6 +117,13 @@ class RingWriter {
 
  private:
   static constexpr uint32_t kPrefetchCells = 8;
+  static constexpr size_t kSpacedFrom = 2 * kCacheLine - sizeof(FrameWord) + 1;
+
+  /// The reader's processor fetches on past the end of a longer frame. A gap keeps it from taking
+  /// the lines of the next while they are being written.
+  [[nodiscard]] uint32_t stride_of(size_t size) const noexcept {
+    return FrameWord::cells_for(size) + (size >= kSpacedFrom ? ring_.count() / 256 : 0);
+  }
 
   RingView ring_;
   uint32_t head_;

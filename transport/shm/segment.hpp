@@ -15,11 +15,11 @@ static_assert(sizeof(Cell) == kCellSize);
 
 struct RingShape {
   static constexpr uint32_t kFewestCells = 256;
-  static constexpr uint32_t kMostCells = 2048;
+  static constexpr uint32_t kMostCells = 4096;
 
   /// Longer frames are staged.
   [[nodiscard]] constexpr size_t longest_frame() const {
-    return std::max(kFrameAlways, size_t{cells} * kCellSize / 8 + kCacheLine);
+    return std::max(kFrameAlways, size_t{cells} * kCellSize / 16 + kCacheLine);
   }
   /// With the slack that the longest frame needs when it starts in the last cell.
   [[nodiscard]] constexpr size_t bytes() const {
@@ -28,7 +28,7 @@ struct RingShape {
 
   uint32_t cells;
 };
-static_assert(FrameWord::cells_for(kFrameAlways) <= RingShape::kFewestCells * 3 / 4);
+static_assert(FrameWord::cells_for(kFrameAlways) + 1 <= RingShape::kFewestCells * 3 / 4);
 static_assert(RingShape{RingShape::kMostCells}.longest_frame() <= FrameWord::kLongest);
 
 class Segment final : PageSource {

@@ -12,7 +12,7 @@ namespace mpnd::shm {
 
 /// The prefix puts the payload of a streamed piece, after its 16-byte header, on a cache line.
 inline constexpr RingLayout kStagingLayout{
-    .prefix = 48, .header = 16, .payload = 32 << 10, .entries = 16};
+    .prefix = 48, .header = 16, .payload = 48 << 10, .entries = 16};
 inline constexpr size_t kLongestStaged = kStagingLayout.header + kStagingLayout.payload;
 
 /// The frame that stands in for a staged one.
