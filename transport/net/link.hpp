@@ -31,6 +31,7 @@ class NetLink final : public Link {
             uint64_t handle) noexcept override;
   bool write(std::span<const std::byte> from, Place into, uint64_t handle) noexcept override;
   void halt() noexcept override;
+  void keep_for_peer(const std::shared_ptr<void>& memory) override;
 
   void abort(mpnd_status status, std::string reason) override;
 

@@ -35,6 +35,7 @@ Network::Network(Door door, std::unique_ptr<Device> device, const Address& addre
 
 Network::~Network() {
   // The device still has receives in our memory, which must outlive it.
+  kept_.clear();
   registrar_.reset();
   staging_.registration.reset();
   receives_.area.registration.reset();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "runtime/buffers/registration.hpp"
@@ -145,6 +146,7 @@ class Network final : Completions {
   SlotBitmap<SingleOwner> piece_ids_{kMostTransfers};
   std::array<Piece, kMostTransfers> pieces_{};
   std::pmr::unsynchronized_pool_resource heap_;
+  std::set<std::shared_ptr<void>> kept_;  ///< Regions that a lost peer may yet write to.
 
   std::unordered_map<uint64_t, NetLink*> by_token_;
   std::unordered_map<uint64_t, NetLink*> by_name_;

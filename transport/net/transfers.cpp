@@ -136,6 +136,14 @@ void NetLink::halt() noexcept {
   drop_arrived();
 }
 
+/// A provider goes on with a write that it has begun, if the way to a peer that was cut off opens
+/// again. Only closing the device stops that.
+void NetLink::keep_for_peer(const std::shared_ptr<void>& memory) {
+  const auto hung_up = [](const Lifeline& line) { return line.error() == ECONNRESET; };
+  const bool left = (ending_ && ending_->last) || std::ranges::any_of(lines_, hung_up);
+  if (!left) network_.kept_.insert(memory);
+}
+
 void Network::transferred(uint32_t id, bool succeeded) noexcept {
   const auto [link, transfer] = std::exchange(pieces_[id], {});
   if (link == nullptr) return;
