@@ -1,12 +1,12 @@
 // A forked child that kept our sockets open would hide our death from our peers.
 #pragma once
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include <mutex>
 #include <set>
 
+#include "runtime/base/fork.hpp"
 #include "runtime/base/system.hpp"
 
 namespace mpnd {
@@ -39,15 +39,14 @@ class OpenSockets {
   }
 
  private:
-  OpenSockets() {
-    pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-                   [] { instance().close_in_child(); });
-  }
+  OpenSockets() { run_around_forks<lock, unlock, close_in_child>(); }
 
-  void close_in_child() noexcept {
-    for (const int number : numbers_) close(number);
-    numbers_.clear();
-    mutex_.unlock();
+  static void lock() { instance().mutex_.lock(); }
+  static void unlock() { instance().mutex_.unlock(); }
+
+  static void close_in_child() {
+    for (const int number : std::exchange(instance().numbers_, {})) close(number);
+    unlock();
   }
 
   std::mutex mutex_;

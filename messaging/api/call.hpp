@@ -94,13 +94,4 @@ mpnd_status wait_for(Endpoint& endpoint, uint64_t handle, uint64_t timeout, mpnd
 /// Completes the request with `status`, unless a message has matched it or it has left.
 bool take_back(Endpoint& endpoint, Request& request, mpnd_status status) noexcept;
 
-/// Writes a struct that starts with its size, as far as the caller's version of it goes.
-template <class Info>
-void write_info(Info* to, const Info& from) {
-  const size_t size = required(to, "info").size;
-  check_attributes(to, size, size);
-  std::memcpy(to, &from, std::min(size, sizeof from));
-  to->size = size;
-}
-
 }  // namespace mpnd

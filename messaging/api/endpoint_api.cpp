@@ -7,7 +7,7 @@
 #include "messaging/protocol/routes.hpp"
 #include "messaging/waiting/lifetime.hpp"
 #include "messaging/waiting/wait.hpp"
-#include "runtime/buffers/after_fork.hpp"
+#include "runtime/base/fork.hpp"
 
 namespace mpnd {
 

@@ -8,7 +8,7 @@
 #include "messaging/core/clock.hpp"
 #include "messaging/job/launcher.hpp"
 #include "messaging/waiting/wait.hpp"
-#include "runtime/buffers/after_fork.hpp"
+#include "runtime/base/fork.hpp"
 
 namespace mpnd {
 namespace {

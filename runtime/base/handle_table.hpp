@@ -18,6 +18,9 @@ namespace mpnd {
 /// means that a handle of one type never passes for another.
 inline constinit std::atomic<uintptr_t> next_handle_generation{1};
 
+/// One lock for all tables, which a forked child finds free.
+[[nodiscard]] std::unique_lock<std::mutex> lock_handles();
+
 /// Owns the objects behind handles of type `Handle`. Declare it `constinit` at namespace scope:
 /// it is all zeros until used, and is never destroyed, so it does no work at load or at exit.
 template <class Object, class Handle, size_t Capacity = 65536>
@@ -46,7 +49,7 @@ class HandleTable {
   }
 
   Handle add(std::unique_ptr<Object> object, const char* kind) {
-    const std::scoped_lock lock(mutex_);
+    const auto lock = lock_handles();
     if (free_count_ == 0 && used_ == Capacity) {
       raise(MPND_ERR_LIMIT, "a process can have {} {} objects at once", Capacity, kind);
     }
@@ -59,7 +62,7 @@ class HandleTable {
 
   /// Makes the handle stale and hands its object over. Raises as at() does.
   std::unique_ptr<Object> remove(Handle handle, const char* kind) {
-    const std::scoped_lock lock(mutex_);
+    const auto lock = lock_handles();
     std::unique_ptr<Object> object(&at(handle, kind));
     const size_t index = index_of(handle);
     slots_[index].object.store(nullptr, std::memory_order_relaxed);
@@ -71,16 +74,14 @@ class HandleTable {
   /// Calls `visit` with each live object, while none can be added or removed.
   template <class Visit>
   void for_each(Visit&& visit) {
-    const std::scoped_lock lock(mutex_);
+    const auto lock = lock_handles();
     for (size_t index = 0; index < used_; ++index) {
       if (Object* object = slots_[index].object.load(std::memory_order_relaxed)) visit(*object);
     }
   }
 
-  /// Makes every handle stale and destroys nothing. For the child of a fork, where the lock may
-  /// have been copied while held.
+  /// Makes every handle stale and destroys nothing. For the child of a fork.
   void disown() noexcept {
-    std::construct_at(&mutex_);
     for (size_t index = 0; index < used_; ++index) {
       exempt_from_leak_check(slots_[index].object.load(std::memory_order_relaxed));
       std::construct_at(&slots_[index]);
@@ -104,7 +105,6 @@ class HandleTable {
   std::array<uint32_t, Capacity> free_{};
   size_t free_count_ = 0;
   size_t used_ = 0;
-  std::mutex mutex_;
 };
 
 }  // namespace mpnd

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/base/fork.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/settings_table.hpp"
 #include "runtime/base/status.hpp"
@@ -24,16 +25,31 @@ namespace {
 constexpr std::string_view kPrefix = "MPND_";
 static_assert(kSettingRows.size() <= 64, "Settings::chosen_rows has a bit for each row");
 
+constinit std::mutex state_mutex;
+
+void lock_state() { state_mutex.lock(); }
+void unlock_state() { state_mutex.unlock(); }
+
 struct State {
-  std::mutex mutex;
   std::map<const SettingRow*, std::string> overrides;
   std::set<std::string> warned;
 };
 
-State& state() {
-  static State& instance = *new State;  // Never destroyed: threads may outlive main.
-  return instance;
-}
+/// The state, for as long as no other thread can use it or fork.
+class LockedState {
+ public:
+  LockedState() {
+    run_around_forks<lock_state, unlock_state, unlock_state>();
+    lock_ = std::unique_lock(state_mutex);
+    if (state_ == nullptr) state_ = new State;
+  }
+
+  State* operator->() const noexcept { return state_; }
+
+ private:
+  static constinit inline State* state_ = nullptr;  ///< Never destroyed: threads may outlive main.
+  std::unique_lock<std::mutex> lock_;
+};
 
 std::string upper_case(std::string_view text) {
   std::string upper(text);
@@ -94,8 +110,8 @@ struct Choice {
 };
 
 Choice choice_for(const SettingRow& row) {
-  const std::scoped_lock lock(state().mutex);
-  if (const auto found = state().overrides.find(&row); found != state().overrides.end()) {
+  const LockedState state;
+  if (const auto found = state->overrides.find(&row); found != state->overrides.end()) {
     return {found->second, MPND_FROM_PROGRAM};
   }
   const char* variable = std::getenv(row.name);
@@ -105,11 +121,11 @@ Choice choice_for(const SettingRow& row) {
 }
 
 void warn_of_unknown_variables() {
-  const std::scoped_lock lock(state().mutex);
+  const LockedState state;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
     if (upper_case(name).starts_with(kPrefix) && find_row(name) == nullptr &&
-        state().warned.insert(name).second) {
+        state->warned.insert(name).second) {
       log(LogLevel::kWarn, "{}", no_such_setting(name));
     }
   }
@@ -148,12 +164,12 @@ mpnd_status mpnd_setting_set(const char* name, const char* value) {
   return guarded([&] {
     const SettingRow& row = row_named(name);
     const std::string_view text = trimmed(value != nullptr ? value : "");
-    const std::scoped_lock lock(state().mutex);
+    const LockedState state;
     if (text.empty()) {
-      state().overrides.erase(&row);
+      state->overrides.erase(&row);
     } else {
       parse_or_raise(row, text);
-      state().overrides[&row] = text;
+      state->overrides[&row] = text;
     }
   });
 }

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "runtime/base/beacon.hpp"
+#include "runtime/base/system.hpp"
 
 namespace mpnd {
 namespace {
@@ -38,9 +39,8 @@ Message* error_room() noexcept {
 }
 
 std::string describe_limit(int resource, std::string_view flag, rlim_t unit) {
-  rlimit limit{};
-  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
-  return fmt::format(" (ulimit {} is {}; raise it)", flag, limit.rlim_cur / unit);
+  const uint64_t limit = limit_on(resource);
+  return limit != UINT64_MAX ? fmt::format(" (ulimit {} is {}; raise it)", flag, limit / unit) : "";
 }
 
 }  // namespace
@@ -73,7 +73,8 @@ void raise_errno(std::string_view action) {
   switch (error) {
     case ENOMEM:
     case ENOSPC:
-      raise(MPND_ERR_MEMORY, "{}{}", cause, describe_limit(RLIMIT_AS, "-v", 1024));
+      raise(MPND_ERR_MEMORY, "{}{}{}", cause, describe_limit(RLIMIT_AS, "-v", 1024),
+            describe_limit(RLIMIT_DATA, "-d", 1024));
     case EMFILE:
       raise(MPND_ERR_LIMIT, "{}{}", cause, describe_limit(RLIMIT_NOFILE, "-n", 1));
     case EFBIG:
@@ -81,6 +82,12 @@ void raise_errno(std::string_view action) {
     default:
       raise(MPND_ERR_SYSTEM, "{}", cause);
   }
+}
+
+void raise_mmap_errno(std::string_view action) {
+  if (errno != EAGAIN) raise_errno(action);
+  raise(MPND_ERR_LIMIT, "{}: after mlockall, all that is mapped counts as locked{}", action,
+        describe_limit(RLIMIT_MEMLOCK, "-l", 1024));
 }
 
 mpnd_status fail_with_current_exception() noexcept {

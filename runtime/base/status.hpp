@@ -40,6 +40,9 @@ template <class... Args>
 /// Throws for the errno that `action` just met, naming the resource limit if one was the cause.
 [[noreturn, gnu::cold]] void raise_errno(std::string_view action);
 
+/// The same for mmap, whose EAGAIN means that mlockall has met its limit.
+[[noreturn, gnu::cold]] void raise_mmap_errno(std::string_view action);
+
 /// Inside a catch block: records the exception as the last error, and returns its status.
 [[gnu::cold]] mpnd_status fail_with_current_exception() noexcept;
 
@@ -81,6 +84,15 @@ Attributes read_attributes(const Attributes* attributes) {
     std::memcpy(&copy, attributes, std::min<size_t>(attributes->size, sizeof copy));
   }
   return copy;
+}
+
+/// Writes a struct that starts with its size, as far as the caller's version of it goes.
+template <class Info>
+void write_info(Info* to, const Info& from) {
+  const size_t size = required(to, "the struct to fill").size;
+  check_attributes(to, size, size);
+  std::memcpy(to, &from, std::min(size, sizeof from));
+  to->size = size;
 }
 
 }  // namespace mpnd

@@ -24,9 +24,15 @@ uint64_t random_word() {
   return word;
 }
 
-uint64_t address_space_left() noexcept {
+uint64_t limit_on(int resource) noexcept {
+  static_assert(RLIM_INFINITY == UINT64_MAX);
   rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return UINT64_MAX;
+  return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+}
+
+uint64_t address_space_left() noexcept {
+  const uint64_t limit = limit_on(RLIMIT_AS);
+  if (limit == UINT64_MAX) return limit;
   std::array<char, 32> text{};  // The file starts with the number of pages mapped.
   if (const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC); file >= 0) {
     uninterrupted([&] { return read(file, text.data(), text.size()); });
@@ -34,7 +40,7 @@ uint64_t address_space_left() noexcept {
   }
   uint64_t pages = 0;
   std::from_chars(text.data(), text.data() + text.size(), pages);
-  return limit.rlim_cur - std::min<uint64_t>(limit.rlim_cur, pages * page_size());
+  return limit - std::min(limit, pages * page_size());
 }
 
 void exempt_from_leak_check(const void* object) noexcept {
@@ -52,7 +58,7 @@ Descriptor::~Descriptor() {
 Mapping::Mapping(size_t size, Access access, int flags, int file, uint64_t offset) {
   const int protection = access == Access::kNone ? PROT_NONE : PROT_READ | PROT_WRITE;
   void* base = mmap(nullptr, size, protection, flags, file, static_cast<off_t>(offset));
-  if (base == MAP_FAILED) raise_errno(fmt::format("mapping {} bytes", size));
+  if (base == MAP_FAILED) raise_mmap_errno(fmt::format("mapping {} bytes", size));
   bytes_ = {static_cast<std::byte*>(base), size};
 }
 
@@ -89,8 +95,7 @@ SharedFile::SharedFile(Descriptor file) : file_(std::move(file)) {
 
 void SharedFile::grow(uint64_t size) {
   // Past the limit, ftruncate would send SIGXFSZ.
-  rlimit limit{};
-  const bool allowed = getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+  const bool allowed = size <= limit_on(RLIMIT_FSIZE);
   if (!allowed) errno = EFBIG;
   if (!allowed ||
       uninterrupted([&] { return ftruncate(file_.get(), static_cast<off_t>(size)); }) != 0) {

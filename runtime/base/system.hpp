@@ -31,6 +31,9 @@ size_t page_size() noexcept;
 /// From the kernel's generator, so fit for keys.
 uint64_t random_word();
 
+/// The soft limit on `resource`, such as RLIMIT_AS. UINT64_MAX if there is none.
+uint64_t limit_on(int resource) noexcept;
+
 /// The bytes that `ulimit -v` still allows this process to map.
 uint64_t address_space_left() noexcept;
 

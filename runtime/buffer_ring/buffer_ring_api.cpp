@@ -62,7 +62,7 @@ using namespace mpnd;
 mpnd_status mpnd_ring_create(uint32_t entries, size_t payload_size,
                              const mpnd_ring_attributes* attributes, mpnd_ring* ring) {
   return guarded([&] {
-    mpnd_ring& result = required(ring, "ring");
+    mpnd_ring& result = required(ring, "ring") = nullptr;
     const mpnd_ring_attributes chosen = read_attributes(attributes);
     const RingLayout layout{chosen.prefix_size, chosen.header_size, payload_size, entries};
     result = rings.add(std::make_unique<RegisteredRing>(layout, chosen), kKind);

@@ -12,9 +12,9 @@
 #include <tuple>
 
 #include "numa/topology.hpp"
+#include "runtime/base/fork.hpp"
+#include "runtime/base/reservation.hpp"
 #include "runtime/base/status.hpp"
-#include "runtime/buffers/after_fork.hpp"
-#include "runtime/pool/reservation.hpp"
 
 namespace mpnd {
 namespace {
@@ -26,11 +26,6 @@ constexpr uint64_t kSmallestArena = 1 << 20;
 constexpr uint64_t kAddressSpaceShare = 4;
 
 constinit std::mutex creation_mutex;
-
-uint64_t file_size_limit() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
 
 /// Backing a file has no such check of the kernel's own: it goes on until the OOM killer comes.
 void check_machine_can_hold(size_t size) {
@@ -63,8 +58,8 @@ Arena* Arena::create() {
             error.what());
     }
   }
-  const uint64_t fitting =
-      std::min({settings.arena_max, file_size_limit(), address_space_left() / kAddressSpaceShare});
+  const uint64_t fitting = std::min(
+      {settings.arena_max, limit_on(RLIMIT_FSIZE), address_space_left() / kAddressSpaceShare});
   // A sanitizer or a narrow address space may leave less.
   for (uint64_t size = std::max(std::bit_floor(fitting), kSmallestArena);; size /= 2) {
     try {

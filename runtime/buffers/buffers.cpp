@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "numa/topology.hpp"
+#include "runtime/base/fork.hpp"
 #include "runtime/base/status.hpp"
-#include "runtime/buffers/after_fork.hpp"
 #include "runtime/buffers/large_buffers.hpp"
 #include "runtime/buffers/size_class.hpp"
 #include "runtime/buffers/slice.hpp"

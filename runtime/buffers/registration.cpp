@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/buffers/after_fork.hpp"
+#include "runtime/base/fork.hpp"
 
 namespace mpnd {
 namespace {

@@ -49,7 +49,7 @@ class HookedSource final : public PageSource {
   static void* map_page() {
     void* page = mmap(nullptr, kDoorbellPageSize, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED) raise_errno("mapping a doorbell page");
+    if (page == MAP_FAILED) raise_mmap_errno("mapping a doorbell page");
     return page;
   }
 
@@ -82,7 +82,7 @@ using namespace mpnd;
 mpnd_status mpnd_doorbells_create(const mpnd_doorbells_attributes* attributes,
                                   mpnd_doorbells* doorbells) {
   return guarded([&] {
-    mpnd_doorbells& result = required(doorbells, "doorbells");
+    mpnd_doorbells& result = required(doorbells, "doorbells") = nullptr;
     result = all_doorbells.add(std::make_unique<Doorbells>(read_attributes(attributes)), kKind);
   });
 }

@@ -9,7 +9,6 @@ constexpr size_t kMostEvents = 16'000'000;
 static_assert(kMostEvents < TaggedIndex::kIndexLimit);
 
 constexpr size_t bytes_for(size_t capacity) { return (capacity + 1) * kCacheLine; }
-size_t max_capacity_of(const NodeSpace& space) { return space.size() / kCacheLine - 1; }
 
 size_t first_capacity(const mpnd_queue_attributes& attributes) {
   if (attributes.capacity != 0) return attributes.capacity;
@@ -18,7 +17,7 @@ size_t first_capacity(const mpnd_queue_attributes& attributes) {
 }
 
 /// A maximum that the caller named is met or refused. The default shrinks to fit.
-NodeSpace reserve_space(const mpnd_queue_attributes& attributes) {
+size_t max_capacity_of(const mpnd_queue_attributes& attributes) {
   const size_t capacity = first_capacity(attributes);
   const size_t needed = attributes.max_capacity != 0 ? attributes.max_capacity : capacity;
   if (needed > kMostEvents) {
@@ -27,48 +26,47 @@ NodeSpace reserve_space(const mpnd_queue_attributes& attributes) {
   if (capacity > needed) {
     raise(MPND_ERR_RANGE, "capacity is {}, which is above max_capacity, {}", capacity, needed);
   }
-  const size_t wanted =
-      attributes.max_capacity != 0 ? needed : std::max(needed, kDefaultMaxCapacity);
-  return {bytes_for(wanted), bytes_for(needed)};
+  if (attributes.max_capacity != 0) return needed;
+  return std::max(needed, std::min(kDefaultMaxCapacity, address_space_share() / kCacheLine));
 }
 
 template <class Node>
-Node* committed_nodes(const NodeSpace& space, size_t capacity) {
+Node* committed_nodes(Reservation& nodes, size_t capacity) {
   static_assert(sizeof(Node) == kCacheLine);
-  space.commit(bytes_for(capacity));
-  return static_cast<Node*>(space.data());
+  nodes.commit(bytes_for(capacity));
+  return nodes.data<Node>();
 }
 
 }  // namespace
 
 template <class Policy>
-EventQueue::Events<Policy>::Events(const NodeSpace& space, uint32_t capacity)
-    : Queue<Policy>(committed_nodes<typename Events::Node>(space, capacity), capacity) {}
+EventQueue::Events<Policy>::Events(Reservation& nodes, uint32_t capacity)
+    : Queue<Policy>(committed_nodes<typename Events::Node>(nodes, capacity), capacity) {}
 
 EventQueue::EventQueue(const mpnd_queue_attributes& attributes)
-    : space_(reserve_space(attributes)),
-      events_(attributes.single_owner, space_, static_cast<uint32_t>(first_capacity(attributes))) {}
+    : max_capacity_(max_capacity_of(attributes)),
+      nodes_(bytes_for(max_capacity_)),
+      events_(attributes.single_owner, nodes_, static_cast<uint32_t>(first_capacity(attributes))) {}
 
 void EventQueue::resize(size_t capacity) {
-  if (capacity > max_capacity_of(space_)) {
+  if (capacity > max_capacity_) {
     raise(MPND_ERR_RANGE, "the queue cannot grow to {} events; its max_capacity is {}", capacity,
-          max_capacity_of(space_));
+          max_capacity_);
   }
-  space_.commit(bytes_for(capacity));
+  nodes_.commit(bytes_for(capacity));
   events_.visit([&](auto& events) { events.extend(capacity); });
 }
 
 mpnd_status EventQueue::grow_until(auto&& attempt) noexcept {
   return guarded([&] {
-    const size_t most = max_capacity_of(space_);
     for (;;) {
       // Read before the attempt, so that threads which find it full together grow it only once.
       const size_t capacity = events_.visit([](auto& events) { return events.capacity(); });
       if (attempt()) return MPND_OK;
-      if (capacity == most) {
+      if (capacity == max_capacity_) {
         return fail(MPND_ERR_RETRY, "the event queue is full; take events, or raise max_capacity");
       }
-      resize(std::min(2 * capacity, most));
+      resize(std::min(2 * capacity, max_capacity_));
     }
   });
 }
@@ -102,8 +100,7 @@ void EventQueue::spend_program_reservation() {
 
 mpnd_queue_info EventQueue::info() noexcept {
   return events_.visit([&](auto& events) {
-    return mpnd_queue_info{events.capacity(), max_capacity_of(space_), events.size(),
-                           events.reserved()};
+    return mpnd_queue_info{events.capacity(), max_capacity_, events.size(), events.reserved()};
   });
 }
 

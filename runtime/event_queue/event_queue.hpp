@@ -7,8 +7,8 @@
 
 #include "runtime/base/any_policy.hpp"
 #include "runtime/base/handle_table.hpp"
+#include "runtime/base/reservation.hpp"
 #include "runtime/event_queue/linked_queue.hpp"
-#include "runtime/event_queue/node_space.hpp"
 #include "runtime/event_queue/owned_queue.hpp"
 
 namespace mpnd {
@@ -65,7 +65,7 @@ class EventQueue {
       std::conditional_t<Policy::kConcurrent, LinkedQueue<mpnd_event>, OwnedQueue<mpnd_event>>;
   template <class Policy>
   struct Events : Queue<Policy> {
-    Events(const NodeSpace& space, uint32_t capacity);
+    Events(Reservation& nodes, uint32_t capacity);
     Policy::template Word<size_t> for_program{0};
   };
 
@@ -76,7 +76,8 @@ class EventQueue {
   [[gnu::cold]] mpnd_status grow_and_post(const mpnd_event& event) noexcept;
   mpnd_status grow_until(auto&& attempt) noexcept;
 
-  NodeSpace space_;
+  size_t max_capacity_;
+  Reservation nodes_;
   AnyPolicy<Events> events_;
 };
 

@@ -24,7 +24,7 @@ using namespace mpnd;
 
 mpnd_status mpnd_queue_create(const mpnd_queue_attributes* attributes, mpnd_queue* queue) {
   return guarded([&] {
-    mpnd_queue& result = required(queue, "queue");
+    mpnd_queue& result = required(queue, "queue") = nullptr;
     result = event_queues.add(std::make_unique<EventQueue>(read_attributes(attributes)), kKind);
   });
 }

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "runtime/base/hook.hpp"
 #include "runtime/base/status.hpp"
 #include "runtime/base/system.hpp"
 
@@ -102,11 +103,12 @@ std::optional<Chunks::Added> Chunks::add(Home home, bool prefault) {
 }
 
 void Chunks::furnish(mpnd_chunk& chunk, Home home, bool prefault) const {
+  const char* purpose = storage_.purpose().c_str();
   const bool on_host = (attributes_.flags & MPND_POOL_DEVICE_MEMORY) == 0;
   if (on_host && attributes_.memory == nullptr) homes_.place(bytes_of(chunk), home);
   if (attributes_.chunk_added != nullptr) {
     mpnd_chunk shown = chunk;
-    check_hook(attributes_.chunk_added(attributes_.context, &shown), "chunk_added");
+    check_hook(attributes_.chunk_added(attributes_.context, &shown), "chunk_added", purpose);
     chunk.cookie = shown.cookie;
   }
   size_t constructed = 0;
@@ -114,7 +116,7 @@ void Chunks::furnish(mpnd_chunk& chunk, Home home, bool prefault) const {
     if (on_host && prefault) fault_in(bytes_of(chunk));
     for (; attributes_.construct != nullptr && constructed < chunk.objects; ++constructed) {
       void* object = storage_.addresses().object(chunk.first_index + constructed);
-      check_hook(attributes_.construct(attributes_.context, object), "construct");
+      check_hook(attributes_.construct(attributes_.context, object), "construct", purpose);
     }
   } catch (...) {
     dismantle(chunk, constructed);
@@ -141,18 +143,6 @@ void Chunks::dismantle(const mpnd_chunk& chunk, size_t constructed) const noexce
 
 void Chunks::discard(const mpnd_chunk& chunk) const noexcept {
   if (attributes_.memory == nullptr) madvise(chunk.start, chunk.bytes, MADV_DONTNEED);
-}
-
-void Chunks::check_hook(int result, const char* name) const {
-  if (result == 0) return;
-  if (result == MPND_ERR_MEMORY || result == MPND_ERR_LIMIT) {
-    // Such a status usually comes from a call of ours, whose message says more than this can.
-    const std::string cause = mpnd_last_error();
-    raise(mpnd_status(result), "the {} hook of pool \"{}\" returned {}{}{}", name,
-          storage_.purpose(), mpnd_status_name(mpnd_status(result)),
-          cause.empty() ? "" : " after: ", cause);
-  }
-  raise(MPND_ERR_HOOK, "the {} hook of pool \"{}\" returned {}", name, storage_.purpose(), result);
 }
 
 }  // namespace mpnd

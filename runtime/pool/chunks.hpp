@@ -69,7 +69,6 @@ class Chunks {
   void furnish(mpnd_chunk& chunk, Home home, bool prefault) const;
   void dismantle(const mpnd_chunk& chunk, size_t constructed) const noexcept;
   void discard(const mpnd_chunk& chunk) const noexcept;
-  void check_hook(int result, const char* name) const;
 
   Storage& storage_;
   const Homes& homes_;

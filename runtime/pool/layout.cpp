@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/base/reservation.hpp"
 #include "runtime/base/status.hpp"
 #include "runtime/base/system.hpp"
 #include "runtime/pool/annotations.hpp"
-#include "runtime/pool/reservation.hpp"
 
 namespace mpnd {
 namespace {

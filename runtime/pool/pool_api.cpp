@@ -10,16 +10,6 @@ namespace {
 constexpr uint64_t kKnownFlags =
     MPND_POOL_DEVICE_MEMORY | MPND_POOL_NO_CACHES | MPND_POOL_NO_LEAK_REPORT;
 
-/// Fills as much of the caller's struct as its version has.
-void write_stats(const mpnd_pool_stats& from, mpnd_pool_stats* to) {
-  const size_t size = required(to, "stats").size;
-  if (size < 2 * sizeof size || size % sizeof size != 0) {
-    raise(MPND_ERR_ARGUMENT, "stats->size is {}; set it to sizeof(mpnd_pool_stats)", size);
-  }
-  std::memcpy(to, &from, std::min(size, sizeof from));
-  to->size = size;
-}
-
 }  // namespace
 }  // namespace mpnd
 
@@ -114,11 +104,11 @@ mpnd_status mpnd_pool_trim(mpnd_pool pool, size_t* bytes) {
 }
 
 mpnd_status mpnd_pool_get_stats(mpnd_pool pool, mpnd_pool_stats* stats) {
-  return guarded([&] { write_stats(pool_at(pool).storage().stats(), stats); });
+  return guarded([&] { write_info(stats, pool_at(pool).storage().stats()); });
 }
 
 mpnd_status mpnd_purpose_get_stats(const char* purpose, mpnd_pool_stats* stats) {
-  return guarded([&] { write_stats(Storage::stats_of(purpose), stats); });
+  return guarded([&] { write_info(stats, Storage::stats_of(purpose)); });
 }
 
 mpnd_status mpnd_thread_bind(void) {

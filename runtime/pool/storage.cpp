@@ -1,9 +1,8 @@
 #include "runtime/pool/storage.hpp"
 
-#include <pthread.h>
-
 #include <mutex>
 
+#include "runtime/base/fork.hpp"
 #include "runtime/base/status.hpp"
 #include "runtime/base/system.hpp"
 
@@ -31,10 +30,7 @@ bool wants_huge_pages(const Layout& layout, const Settings& settings) {
 }  // namespace
 
 PoolsLock::PoolsLock() {
-  [[maybe_unused]] static const bool forks_wait = [] {
-    if (pthread_atfork(lock_pools, unlock_pools, unlock_pools) != 0) throw std::bad_alloc();
-    return true;
-  }();
+  run_around_forks<lock_pools, unlock_pools, unlock_pools>();
   lock_pools();
 }
 

@@ -7,10 +7,10 @@
 #include <string>
 
 #include "runtime/base/beacon.hpp"
+#include "runtime/base/reservation.hpp"
 #include "runtime/base/settings.hpp"
 #include "runtime/pool/annotations.hpp"
 #include "runtime/pool/layout.hpp"
-#include "runtime/pool/reservation.hpp"
 
 namespace mpnd {
 

@@ -41,7 +41,7 @@ mpnd_status mpnd_receive_queue_create(uint32_t depth,
                                       const mpnd_receive_queue_attributes* attributes,
                                       mpnd_receive_queue* queue) {
   return guarded([&] {
-    mpnd_receive_queue& result = required(queue, "queue");
+    mpnd_receive_queue& result = required(queue, "queue") = nullptr;
     result =
         receive_queues.add(std::make_unique<Receives>(depth, read_attributes(attributes)), kKind);
   });

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "runtime/base/fork.hpp"
 #include "runtime/base/handle_table.hpp"
 #include "runtime/base/hook.hpp"
 #include "runtime/base/status.hpp"
-#include "runtime/buffers/after_fork.hpp"
 
 namespace mpnd {
 namespace {

@@ -1,6 +1,6 @@
 // Bad handles, arguments, addresses, settings and job keys get a named error, and cost no message.
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

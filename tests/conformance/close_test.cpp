@@ -1,6 +1,6 @@
 // Closing delivers what was sent, ends what was not, and leaves nothing behind.
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/window.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

@@ -1,6 +1,6 @@
 // What a message and a peer may cost, counted in calls, bytes and descriptors.
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {
@@ -67,7 +67,7 @@ class Shuttle {
 
 TEST(SteadyState, MakesNoSystemCallAndNoHeapAllocationPerMessage) {
   REQUIRE_SHARED_MEMORY();
-  if (kSanitized) GTEST_SKIP() << "the sanitizers own the heap, and make system calls";
+  SKIP_IF_SANITIZED("the sanitizers own the heap, and make system calls");
   run_bare({1}, [](Process& process) {
     std::atomic<uint64_t> calls = 0;
     count_system_calls(calls, [&] {
@@ -93,7 +93,7 @@ size_t proportional_memory() { return memory_figure("/proc/self/smaps_rollup", "
 
 TEST(Footprint, ConnectedPairAddsUnderFourMebibytes) {
   REQUIRE_SHARED_MEMORY();
-  if (kSanitized) GTEST_SKIP() << "the sanitizers add memory of their own";
+  SKIP_IF_SANITIZED("the sanitizers add memory of their own");
   run_bare({2}, [](Process& process) {
     const Payload payload(kMiB);
     const auto resident = [] {

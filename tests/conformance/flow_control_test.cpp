@@ -1,8 +1,8 @@
 // Messages that nobody receives cost bounded memory, and hold up nobody else.
 #include <numeric>
 
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

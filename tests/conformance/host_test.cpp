@@ -1,6 +1,6 @@
 // Living in someone else's process: forks, sandboxes and low limits.
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/window.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {
@@ -100,7 +100,7 @@ TEST(Sandbox, WithoutMembarrierOnEitherSideNoWakeUpIsLost) {
 }
 
 TEST(Sandbox, PeersWithTheSamePidInDifferentNamespacesAreNotMistaken) {
-  if (kSanitized) GTEST_SKIP() << "the sanitizers cannot follow a process into a PID namespace";
+  SKIP_IF_SANITIZED("the sanitizers cannot follow a process into a PID namespace");
   run_bare({2}, [](Process& process) {
     if (unshare(CLONE_NEWPID) != 0) Process::skip("this user cannot make a PID namespace");
     in_child([&] {
@@ -116,7 +116,7 @@ TEST(Sandbox, PeersWithTheSamePidInDifferentNamespacesAreNotMistaken) {
 }
 
 TEST(Limits, LowAddressSpaceFileSizeAndLockedMemoryAreEnough) {
-  if (kSanitized) GTEST_SKIP() << "the sanitizers need terabytes of address space";
+  SKIP_IF_SANITIZED("the sanitizers need terabytes of address space");
   REQUIRE_SHARED_MEMORY();
   run_bare({2}, [](Process& process) {
     limit(RLIMIT_AS, memory_figure("/proc/self/status", "VmSize:") + 1024 * kMiB);
@@ -129,7 +129,7 @@ TEST(Limits, LowAddressSpaceFileSizeAndLockedMemoryAreEnough) {
 
 TEST(Limits, TooFewDescriptorsToOpenIsNamedAndLeaksNone) {
   if (over_libfabric_verbs()) GTEST_SKIP() << "this provider reports it as a lack of permission";
-  if (kSanitized) GTEST_SKIP() << "the sanitizers need descriptors of their own";
+  SKIP_IF_SANITIZED("the sanitizers need descriptors of their own");
   run_bare({1}, [](Process& process) {
     Rank(process).greet(0);  // What the process keeps for good is now open.
     const size_t before = open_descriptors();
@@ -146,7 +146,7 @@ TEST(Limits, TooFewDescriptorsToOpenIsNamedAndLeaksNone) {
 }
 
 TEST(Limits, TooFewDescriptorsToAcceptAPeerIsNamedAndLosesNoMessage) {
-  if (kSanitized) GTEST_SKIP() << "the sanitizers need descriptors of their own";
+  SKIP_IF_SANITIZED("the sanitizers need descriptors of their own");
   REQUIRE_SHARED_MEMORY();
   for (const int spare : {0, 1, 2}) {
     run({2}, [&](Rank& rank) {

@@ -1,9 +1,9 @@
 // Two processes go through every protocol in both directions, again and again, and each time rank 0
 // meets a fault at another step. By default only some steps are tried; with
 // MILLPOND_TEST_SCALE=100, all of them, from the one before MILLPOND_TEST_SEED.
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
 #include "tests/conformance/steps.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

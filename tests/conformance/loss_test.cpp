@@ -1,8 +1,8 @@
 // A peer that dies fails its own operations and no others. One that is only slow fails none.
 #include <ctime>
 
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/window.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

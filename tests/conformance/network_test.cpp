@@ -1,8 +1,10 @@
 // What only a network promises, and what happens when it fails.
 #include <netinet/in.h>
 
-#include "tests/conformance/confinement.hpp"
+#include <millpond/region.hpp>
+
 #include "tests/conformance/window.hpp"
+#include "tests/support/confinement.hpp"
 #include "transport/net/lifeline.hpp"
 
 namespace mpnd::test {
@@ -127,7 +129,7 @@ TEST(Network, PeerWithNoTransportInCommonIsRefusedWithTheReason) {
 
 TEST(Network, PollingMakesNoSystemCallPerRoundUntilThereIsAPeerOnIt) {
   REQUIRE_NETWORK();
-  if (kSanitized) GTEST_SKIP() << "the sanitizers make system calls";
+  SKIP_IF_SANITIZED("the sanitizers make system calls");
   run({1}, [](Rank& rank) {
     std::atomic<uint64_t> calls = 0;
     count_system_calls(calls, [&] {
@@ -224,6 +226,42 @@ TEST(NetworkFault, LinkThatGoesDownFailsOperationsAndNoReadLandsAfterwards) {
     if (rank.number() == 1) shell("ip link set lo up");
     rank.linger(1000);
     payload.expect(2 + rank.number());
+  });
+}
+
+TEST(NetworkFault, WriteThatALinkCutShortLandsInNoOtherMemoryWhenItIsBack) {
+  REQUIRE_OWN_NETWORK();
+  const ScopedSetting timeout("MPND_NETWORK_TIMEOUT", "1s");
+  run({2}, [](Rank& rank) {
+    const auto payload = Payload::of(1, 16 * kMiB, Memory::kPooled);
+    mpnd_region region = nullptr;
+    uint64_t key = 0;
+    ok(mpnd_region_alloc(payload.size(), &region));
+    ok(mpnd_expose(rank, region, nullptr, &key));
+    ok(mpnd_region_release(region));
+    const uint64_t target = rank.share(key)[0];
+    const auto put = [&](mpnd_request* request) {
+      return mpnd_put(rank, 0, target, 0, payload.data(), payload.size(), nullptr, request);
+    };
+    for (int round = 0; rank.number() == 1 && round < 2; ++round) ok(rank.outcome(put));
+    rank.meet();
+    rank.barrier();
+    if (rank.number() == 1) started(put(nullptr));
+    // The writer asks, the owner says that the region is open, and the writer fills the sockets.
+    for (const mpnd_peer turn : {1, 0, 1}) {
+      if (rank.number() == turn) rank.linger(50);
+      rank.barrier();
+    }
+    if (rank.number() == 1) return rank.barrier();
+    shell("ip link set lo down");
+    rank.progress_until([&] { return rank.query(1).status != MPND_OK; });
+    ok(mpnd_withdraw(rank, key));
+    const millpond::Region successor = millpond::Region::allocate(payload.size());
+    shell("ip link set lo up");
+    rank.linger(2500);
+    holds(std::ranges::count(successor.bytes(), std::byte{}) == std::ssize(successor.bytes()),
+          "the write landed in another region");
+    rank.barrier();
   });
 }
 

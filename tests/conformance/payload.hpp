@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "tests/conformance/checks.hpp"
+#include "tests/support/checks.hpp"
 
 namespace mpnd::test {
 

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 
 #include "numa/nic.hpp"
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

@@ -9,6 +9,19 @@
 
 namespace mpnd::test {
 
+/// The one transport under test.
+inline const char* transport() { return variable_or("MPND_TRANSPORTS", "shm"); }
+
+inline bool shares_memory() { return std::string_view(transport()) == "shm"; }
+
+/// That provider gives a forked child its parent's device, which the kernel refuses it.
+inline bool over_libfabric_verbs() {
+  return variable_or("MPND_PROVIDER", "") == std::string_view("verbs");
+}
+
+#define REQUIRE_SHARED_MEMORY() \
+  if (!shares_memory()) GTEST_SKIP() << "only shared memory promises this"
+
 class Rank : public Process {
  public:
   /// All of the job's processes must make one together.

@@ -1,6 +1,6 @@
 // What is past a limit of docs/guarantees.md is refused before any memory is spent on it.
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/window.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {
@@ -13,7 +13,7 @@ void out_of_bounds(mpnd_status status, Where at = Where::current()) {
 }
 
 void cap_memory(size_t spare) {
-  if (!kSanitized) limit(RLIMIT_AS, memory_figure("/proc/self/status", "VmSize:") + spare);
+  if (!kSanitized) leave_address_space(spare);
 }
 
 TEST(StatedLimits, OfTheBuildingBlocks) {
@@ -43,21 +43,51 @@ TEST(StatedLimits, OfTheBuildingBlocks) {
   });
 }
 
+/// Makes `most` of them, is refused one more, and has room again once they are gone.
+template <class Handle>
+void fill_with(size_t most, mpnd_status (*destroy)(Handle), auto create,
+               Where at = Where::current()) {
+  std::vector<Handle> handles(most);
+  for (Handle& handle : handles) ok(create(&handle), at);
+  Handle extra = nullptr;
+  is(create(&extra), MPND_ERR_LIMIT, std::to_string(most), at);
+  for (; !handles.empty(); handles.pop_back()) ok(destroy(handles.back()), at);
+  ok(create(&extra), at);
+  ok(destroy(extra), at);
+}
+
 TEST(StatedLimits, OfTheHandlesOfAProcess) {
   run_bare({1}, [](Process&) {
-    cap_memory(64 * kMiB);
+    cap_memory(256 * kMiB);
     char byte = 0;
-    std::vector<mpnd_region> regions(65'536 + 1);
-    for (mpnd_region& region : std::span(regions).subspan(1))
-      ok(mpnd_region_wrap(&byte, 1, &region));
-    out_of_bounds(mpnd_region_wrap(&byte, 1, regions.data()));
-    for (mpnd_region region : std::span(regions).subspan(1)) ok(mpnd_region_release(region));
-
+    fill_with(65'536, mpnd_region_release,
+              [&](auto* out) { return mpnd_region_wrap(&byte, 1, out); });
     const mpnd_registrar_attributes hooks{
         .size = sizeof hooks, .register_memory = [](void*, void*, size_t, void**) { return 0; }};
-    mpnd_registrar registrar = nullptr;
-    for (int count = 0; count < 1024; ++count) ok(mpnd_registrar_create(&hooks, &registrar));
-    out_of_bounds(mpnd_registrar_create(&hooks, &registrar));
+    fill_with(1024, mpnd_registrar_destroy,
+              [&](auto* out) { return mpnd_registrar_create(&hooks, out); });
+    fill_with(64, mpnd_job_leave, mpnd_job_join);
+    fill_with(65'536, mpnd_receive_queue_destroy,
+              [](auto* out) { return mpnd_receive_queue_create(1, nullptr, out); });
+    const mpnd_doorbells_attributes page{.size = sizeof page, .max_pages = 1};
+    fill_with(65'536, mpnd_doorbells_destroy,
+              [&](auto* out) { return mpnd_doorbells_create(&page, out); });
+    cap_memory(512 * kMiB);  // Each of these has a page.
+    fill_with(65'536, mpnd_ring_destroy,
+              [](auto* out) { return mpnd_ring_create(1, 8, nullptr, out); });
+    const mpnd_queue_attributes event{.size = sizeof event, .max_capacity = 1};
+    fill_with(65'536, mpnd_queue_destroy,
+              [&](auto* out) { return mpnd_queue_create(&event, out); });
+  });
+}
+
+TEST(StatedLimits, OfThePoolsOfAProcess) {
+  SKIP_IF_SANITIZED("that many take too long there");
+  run_bare({1}, [](Process&) {
+    cap_memory(512 * kMiB);
+    const mpnd_pool_attributes object{.size = sizeof object, .max_objects = 1};
+    fill_with(16'384, mpnd_pool_destroy,
+              [&](auto* out) { return mpnd_pool_create(8, &object, out); });
   });
 }
 
@@ -73,6 +103,9 @@ TEST(StatedLimits, OfMessaging) {
     out_of_bounds(mpnd_isend(rank, 0, 1, data, size_t{PTRDIFF_MAX} + 1, nullptr, nullptr));
     out_of_bounds(mpnd_active_send(rank, 0, 0, 0, data, MPND_ACTIVE_MAX + 1, nullptr, nullptr));
     out_of_bounds(mpnd_active_send(rank, 0, MPND_HANDLERS, 0, data, 8, nullptr, nullptr));
+    out_of_bounds(mpnd_put(rank, 0, key, 0, data, size_t{PTRDIFF_MAX} + 1, nullptr, nullptr));
+    out_of_bounds(mpnd_get(rank, 0, key, 0, data, size_t{PTRDIFF_MAX} + 1, nullptr, nullptr));
+    out_of_bounds(mpnd_handler_set(rank, MPND_HANDLERS, [](const mpnd_active*, void*) {}, nullptr));
     const mpnd_update add{MPND_ADD, MPND_UINT8, MPND_ATOMIC_MAX + 1, data};
     out_of_bounds(mpnd_atomic(rank, 0, key, 0, &add, nullptr, nullptr));
     void* buffer = nullptr;

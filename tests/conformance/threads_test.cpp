@@ -1,6 +1,6 @@
 // Endpoints that threads share, endpoints of their own, and the progress thread.
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/window.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

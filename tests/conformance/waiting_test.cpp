@@ -2,8 +2,8 @@
 #include <sys/epoll.h>
 #include <sys/time.h>
 
-#include "tests/conformance/confinement.hpp"
 #include "tests/conformance/rank.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {

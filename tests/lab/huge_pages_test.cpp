@@ -31,7 +31,7 @@ class HugePages : public Lab {
 };
 
 TEST_F(HugePages, BuffersUseThemWhileTheyLast) {
-  in_new_process([] {
+  in_own_process([] {
     move_to_cpu(1);
     const millpond::Buffer first(2 * kHuge);
     const size_t huge = huge_bytes();
@@ -44,7 +44,7 @@ TEST_F(HugePages, BuffersUseThemWhileTheyLast) {
 }
 
 TEST_F(HugePages, PoolsUseThemWhileTheyLast) {
-  in_new_process([] {
+  in_own_process([] {
     move_to_cpu(1);
     mpnd_pool pool = nullptr;
     ASSERT_OK(mpnd_pool_create(4096, nullptr, &pool));
@@ -61,7 +61,7 @@ TEST_F(HugePages, PoolsUseThemWhileTheyLast) {
 }
 
 TEST_F(HugePages, SettingTurnsThemOff) {
-  in_new_process([] {
+  in_own_process([] {
     const ScopedSetting off("MPND_HUGE_PAGES", "off");
     mpnd_pool pool = nullptr;
     ASSERT_OK(mpnd_pool_create(4096, nullptr, &pool));

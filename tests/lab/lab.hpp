@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 #include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,12 +13,13 @@
 #include <cstdlib>
 #include <fstream>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "tests/conformance/confinement.hpp"
+#include "tests/support/confinement.hpp"
 #include "tests/support/processes.hpp"
 
 namespace mpnd::test {
@@ -27,16 +30,24 @@ class Lab : public testing::Test {
   void SetUp() override {
     if (std::getenv("MILLPOND_LAB") == nullptr) GTEST_SKIP() << "needs the VM of ./run lab";
   }
-
-  /// The library reads the topology once a process.
-  static void in_new_process(const std::function<void()>& body) {
-    run_processes({.size = 1}, [&](Process&) { body(); });
-  }
 };
 
 inline void write_kernel_file(const std::string& path, const std::string& text) {
   std::ofstream file(path);
   EXPECT_TRUE(file << text << std::flush) << path;
+}
+
+/// A new one, with that text in each of those files.
+inline void enter_cgroup(const std::map<std::string, std::string>& files) {
+  const std::string root = "/run/cgroup";
+  if (mkdir(root.c_str(), 0755) == 0) {
+    ASSERT_EQ(mount("cgroup", root.c_str(), "cgroup2", 0, nullptr), 0);
+    write_kernel_file(root + "/cgroup.subtree_control", "+cpuset +rdma");
+  }
+  const std::string group = root + "/" + std::to_string(getpid()) + "/";
+  ASSERT_EQ(mkdir(group.c_str(), 0755), 0);
+  for (const auto& [name, text] : files) write_kernel_file(group + name, text);
+  write_kernel_file(group + "cgroup.procs", "0");
 }
 
 inline void move_to_cpu(int cpu) {

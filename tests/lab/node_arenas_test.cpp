@@ -9,7 +9,7 @@ namespace mpnd::test {
 namespace {
 
 TEST_F(Lab, TbbArenasRunAndPrefaultOnTheirOwnNodes) {
-  in_new_process([] {
+  in_own_process([] {
     constexpr size_t kObjects = 2048;
     constexpr size_t kSize = 4096;
     mpnd_pool pool = nullptr;

@@ -2,8 +2,6 @@
 #include <linux/mempolicy.h>
 #include <millpond/buffer.h>
 #include <millpond/pool.h>
-#include <sys/mount.h>
-#include <sys/stat.h>
 
 #include <cstring>
 #include <millpond/numa.hpp>
@@ -67,16 +65,7 @@ class Source {
 };
 
 void enter_cpuset(const char* cpus, const char* nodes) {
-  const std::string root = "/run/cgroup";
-  if (mkdir(root.c_str(), 0755) == 0) {
-    ASSERT_EQ(mount("cgroup", root.c_str(), "cgroup2", 0, nullptr), 0);
-    write_kernel_file(root + "/cgroup.subtree_control", "+cpuset");
-  }
-  const std::string group = root + "/" + std::to_string(getpid());
-  ASSERT_EQ(mkdir(group.c_str(), 0755), 0);
-  write_kernel_file(group + "/cpuset.cpus", cpus);
-  write_kernel_file(group + "/cpuset.mems", nodes);
-  write_kernel_file(group + "/cgroup.procs", "0");
+  enter_cgroup({{"cpuset.cpus", cpus}, {"cpuset.mems", nodes}});
 }
 
 class Placement : public Lab, public testing::WithParamInterface<Kind> {
@@ -84,7 +73,7 @@ class Placement : public Lab, public testing::WithParamInterface<Kind> {
 };
 
 TEST_P(Placement, EachCpuGetsItsOwnNodeOrTheNearestWithMemory) {
-  in_new_process([] {
+  in_own_process([] {
     const Source source(GetParam());
     for (const auto& [cpu, node] : {std::pair{1, 1}, {2, 3}, {0, 0}, {3, 3}}) {
       Objects objects;
@@ -95,7 +84,7 @@ TEST_P(Placement, EachCpuGetsItsOwnNodeOrTheNearestWithMemory) {
 }
 
 TEST_P(Placement, ObjectsFreedOnAnotherNodeGoHome) {
-  in_new_process([] {
+  in_own_process([] {
     const Source source(GetParam());
     Objects first;
     on_cpu(1, [&] { first = source.get(); });
@@ -114,7 +103,7 @@ TEST_P(Placement, ObjectsFreedOnAnotherNodeGoHome) {
 }
 
 TEST_P(Placement, ThreadThatMovedFindsItsNewNode) {
-  in_new_process([] {
+  in_own_process([] {
     const Source source(GetParam());
     move_to_cpu(1);
     source.put(source.get());
@@ -125,7 +114,7 @@ TEST_P(Placement, ThreadThatMovedFindsItsNewNode) {
 }
 
 TEST_P(Placement, ThreadThatBindsFindsItsNewNodeAtOnce) {
-  in_new_process([] {
+  in_own_process([] {
     const Source source(GetParam());
     move_to_cpu(1);
     source.put(source.get());
@@ -136,7 +125,7 @@ TEST_P(Placement, ThreadThatBindsFindsItsNewNodeAtOnce) {
 }
 
 TEST_P(Placement, NarrowCpusetGetsTheNearestAllowedNode) {
-  in_new_process([] {
+  in_own_process([] {
     enter_cpuset("0", "3-4");
     const Source source(GetParam());
     EXPECT_EQ(millpond::numa::current_node(), 3);
@@ -145,7 +134,7 @@ TEST_P(Placement, NarrowCpusetGetsTheNearestAllowedNode) {
 }
 
 TEST_P(Placement, ProcessBoundToNodeWithoutCpusGetsThatNode) {
-  in_new_process([] {
+  in_own_process([] {
     const unsigned long mask = 1 << 4;
     ASSERT_EQ(syscall(SYS_set_mempolicy, MPOL_BIND, &mask, 64), 0);
     const Source source(GetParam());
@@ -154,7 +143,7 @@ TEST_P(Placement, ProcessBoundToNodeWithoutCpusGetsThatNode) {
 }
 
 TEST_P(Placement, WhereMbindIsDeniedTheFirstTouchDecides) {
-  in_new_process([] {
+  in_own_process([] {
     deny(SYS_mbind);
     EXPECT_STATUS(mpnd_numa_check_placement(), MPND_ERR_UNAVAILABLE, "first touches");
     move_to_cpu(1);
@@ -166,7 +155,7 @@ TEST_P(Placement, WhereMbindIsDeniedTheFirstTouchDecides) {
 }
 
 TEST_P(Placement, TurnedOffLeavesTheProcessItsOwnPolicy) {
-  in_new_process([] {
+  in_own_process([] {
     const ScopedSetting off("MPND_NUMA", "off");
     const unsigned long mask = 1 << 1 | 1 << 4;
     ASSERT_EQ(syscall(SYS_set_mempolicy, MPOL_INTERLEAVE, &mask, 64), 0);
@@ -183,7 +172,7 @@ INSTANTIATE_TEST_SUITE_P(Lab, Placement,
                          testing::PrintToStringParamName());
 
 TEST_F(Lab, NodesAreListedAsTheyAre) {
-  in_new_process([] {
+  in_own_process([] {
     enter_cpuset("1-2", "1,4");
     const std::span nodes = millpond::numa::nodes();
     ASSERT_EQ(nodes.size(), 5);
@@ -201,7 +190,7 @@ TEST_F(Lab, NodesAreListedAsTheyAre) {
 }
 
 TEST_F(Lab, AllocatedRegionIsOnTheCallersNode) {
-  in_new_process([] {
+  in_own_process([] {
     move_to_cpu(2);
     const auto region = millpond::Region::allocate(1 << 20);
     EXPECT_THAT(nodes_of({region.bytes().data()}, 1 << 20), ElementsAre(3));
@@ -209,7 +198,7 @@ TEST_F(Lab, AllocatedRegionIsOnTheCallersNode) {
 }
 
 TEST_F(Lab, DryNodeGrowsAndThenBorrowsFromTheNearest) {
-  in_new_process([] {
+  in_own_process([] {
     constexpr size_t kChunk = 64 << 10;
     const Source source({.size = kChunk, .count = 1}, {.max_objects = 3, .chunk_bytes = kChunk});
     for (const int cpu : {0, 1}) on_cpu(cpu, [&] { source.put(source.get()); });
@@ -219,7 +208,7 @@ TEST_F(Lab, DryNodeGrowsAndThenBorrowsFromTheNearest) {
 }
 
 TEST_F(Lab, BuffersAreBorrowedOnlyOnceTheArenaIsFull) {
-  in_new_process([] {
+  in_own_process([] {
     const ScopedSetting arena("MPND_ARENA_MAX", "4M");
     const Source half({.buffers = true, .size = 4096, .count = 512});
     on_cpu(1, [&] { half.put(half.get()); });
@@ -229,7 +218,7 @@ TEST_F(Lab, BuffersAreBorrowedOnlyOnceTheArenaIsFull) {
 }
 
 TEST_F(Lab, NodesThatTakeTurnsToGrowUseUpNoMappings) {
-  in_new_process([] {
+  in_own_process([] {
     const auto mappings = [] {
       std::ifstream maps("/proc/self/maps");
       return std::count(std::istreambuf_iterator(maps), {}, '\n');
@@ -246,7 +235,7 @@ TEST_F(Lab, NodesThatTakeTurnsToGrowUseUpNoMappings) {
 }
 
 TEST_F(Lab, FullNodeSpillsToAnother) {
-  in_new_process([] {
+  in_own_process([] {
     ASSERT_OK(mpnd_setting_set("MPND_ARENA_MAX", "1G"));
     move_to_cpu(1);
     const auto region = millpond::Region::allocate(270 << 20);

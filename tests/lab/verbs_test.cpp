@@ -226,6 +226,19 @@ TEST_F(Verbs, WhatCannotBeRegisteredIsCopied) {
   }
 }
 
+TEST_F(Verbs, WithNoKeyLeftTheBytesAreCopied) {
+  for (const unsigned confined : {0, 1}) {
+    run({2}, [&](Rank& rank) {
+      rank.greet(rank.other());
+      if (rank.number() == confined) {
+        enter_cgroup({{"rdma.max", "rxe" + std::to_string(confined) + " hca_object=0"}});
+      }
+      for (const Memory memory : kMemories) carry(rank, Payload(kMiB, memory), 1);
+      equal(rank.total(rank.statistic("bytes_streamed")), 2 * kMiB);
+    });
+  }
+}
+
 TEST_F(Verbs, APeerThatOnlyTcpReachesIsLostWithinTheTimeOut) {
   const ScopedSetting timeout("MPND_NETWORK_TIMEOUT", "1s");
   network("lose 100");

@@ -215,4 +215,10 @@ inline void run_processes(const Job& job, const std::function<void(Process&)>& b
   Supervisor(job, body).watch();
 }
 
+/// A new process has no arena and has not read the topology, so its settings and limits take
+/// effect.
+inline void in_own_process(const std::function<void()>& body) {
+  run_processes({.size = 1}, [&](Process&) { body(); });
+}
+
 }  // namespace mpnd::test

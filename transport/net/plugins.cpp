@@ -9,9 +9,9 @@
 #include <mutex>
 
 #include "numa/nic.hpp"
+#include "runtime/base/fork.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/status.hpp"
-#include "runtime/buffers/after_fork.hpp"
 #include "transport/net/interfaces.hpp"
 
 namespace mpnd::net {

@@ -13,6 +13,8 @@
 #include <millpond/error.hpp>
 #include <string_view>
 
+#include "runtime/base/system.hpp"
+
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
 
@@ -60,13 +62,11 @@ inline void check(ssize_t result, const char* call) {
   if (is_short_of_descriptors()) result = -FI_EMFILE;
   const std::string cause = fmt::format("{}: {}", call, fi_strerror(static_cast<int>(-result)));
   const bool files = result == -FI_EMFILE;
-  rlimit limit{};
-  if ((files || result == -FI_ENOMEM) &&
-      getrlimit(files ? RLIMIT_NOFILE : RLIMIT_MEMLOCK, &limit) == 0 &&
-      limit.rlim_cur != RLIM_INFINITY) {
+  const uint64_t limit = limit_on(files ? RLIMIT_NOFILE : RLIMIT_MEMLOCK);
+  if ((files || result == -FI_ENOMEM) && limit != UINT64_MAX) {
     throw millpond::Error(MPND_ERR_LIMIT,
                           fmt::format("{} (ulimit {} is {}; raise it)", cause, files ? "-n" : "-l",
-                                      limit.rlim_cur / (files ? 1 : 1024)));
+                                      limit / (files ? 1 : 1024)));
   }
   throw millpond::Error(MPND_ERR_SYSTEM, cause);
 }

@@ -1,11 +1,10 @@
 #include "transport/shm/lingering.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <list>
 #include <mutex>
 
+#include "runtime/base/fork.hpp"
 #include "runtime/base/status.hpp"
 #include "transport/shm/handshake.hpp"
 
@@ -22,13 +21,15 @@ struct Leftovers {
   std::list<Leftover> list;
 };
 
+Leftovers& leftovers();
+
+void forget_leftovers() { std::construct_at(&leftovers()); }
+
 /// Never destroyed, for threads may outlive main. A forked child starts with none.
 Leftovers& leftovers() {
-  static Leftovers* instance = [] {
-    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&leftovers()); });
-    return new Leftovers;
-  }();
-  return *instance;
+  static Leftovers& instance = *new Leftovers;
+  run_in_forked_children<forget_leftovers>();
+  return instance;
 }
 
 bool has_left(const Socket& socket) {

@@ -6,7 +6,9 @@
 namespace mpnd::shm {
 namespace {
 
-constexpr uint32_t kMostRecordPages = 128;  // A record a peer: 8,191 on one host.
+constexpr uint32_t kMostRecordPages = 128;
+/// One is the bell, and each peer has one.
+constexpr size_t kMostRecords = kMostRecordPages * kDoorbellPageSize / kCacheLine;
 
 }  // namespace
 
@@ -42,6 +44,20 @@ Segment::Piece Segment::add_ring(RingShape shape) {
 void Segment::remove_ring(const Piece& ring, RingShape shape) noexcept {
   file_.discard(ring.offset, ring.mapping.size());
   ring_bytes_ -= shape.cells * kCellSize;
+}
+
+void* Segment::allocate_record() {
+  if (record_count_ == kMostRecords) {
+    raise(MPND_ERR_LIMIT, "an endpoint can have {} connected peers on its host", kMostRecords - 1);
+  }
+  void* record = records_.allocate();
+  ++record_count_;
+  return record;
+}
+
+void Segment::remove_record(const void* record) noexcept {
+  records_.release(record);
+  --record_count_;
 }
 
 uint64_t Segment::offset_of_record(const void* record) {

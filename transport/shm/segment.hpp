@@ -51,14 +51,15 @@ class Segment final : PageSource {
   template <class Record>
   Record& add_record() {
     static_assert(sizeof(Record) <= kCacheLine);
-    return *new (records_.allocate()) Record;
+    return *new (allocate_record()) Record;
   }
-  void remove_record(const void* record) noexcept { records_.release(record); }
+  void remove_record(const void* record) noexcept;
   uint64_t offset_of_record(const void* record);
 
   [[nodiscard]] const SharedFile& file() const { return file_; }
 
  private:
+  void* allocate_record();
   Piece extend_backed(size_t size);
   DoorbellPage supply() override;
   void take_back(DoorbellPage page) noexcept override;
@@ -66,6 +67,7 @@ class Segment final : PageSource {
   SharedFile file_{"millpond-rings", 0};
   size_t ring_budget_;
   size_t ring_bytes_ = 0;
+  size_t record_count_ = 0;
   std::vector<Piece> pages_;
   DoorbellPages records_;
 };

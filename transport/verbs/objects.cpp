@@ -2,17 +2,18 @@
 
 #include <sys/resource.h>
 
+#include "runtime/base/system.hpp"
+
 namespace mpnd::verbs {
 
 void raise_verbs_errno(std::string_view action) {
   const int error = errno;
-  rlimit locked{};
-  if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &locked) == 0 &&
-      locked.rlim_cur != RLIM_INFINITY) {
+  const uint64_t locked = limit_on(RLIMIT_MEMLOCK);
+  if ((error == ENOMEM || error == EPERM) && locked != UINT64_MAX) {
     raise(MPND_ERR_LIMIT,
           "{}: out of locked memory; ulimit -l is {}, and an endpoint needs 4096 and what it "
           "sends from, so make it unlimited",
-          action, locked.rlim_cur / 1024);
+          action, locked / 1024);
   }
   errno = error;
   raise_errno(action);

@@ -1,11 +1,10 @@
-#include <sys/resource.h>
-
 #include <array>
 #include <deque>
 #include <millpond/event_queue.hpp>
 
 #include "runtime/event_queue/event_queue.hpp"
 #include "tests/runtime/blocks/drivers.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {
@@ -96,17 +95,12 @@ TEST_P(Events, AResizePastTheMaximumOrDownwardChangesNothing) {
 TEST_P(Events, AResizeThatFindsNoMemoryChangesNothing) {
   auto queue = make(2, 0);
   ASSERT_TRUE(queue.post({.tag = 1}));
-  rlimit usual{};
-  ASSERT_EQ(getrlimit(RLIMIT_DATA, &usual), 0);
-  const rlimit tight{32 << 20, usual.rlim_max};
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a sanitizer cannot run under a limit on memory";
-#endif
-  ASSERT_EQ(setrlimit(RLIMIT_DATA, &tight), 0);
+  SKIP_IF_SANITIZED("a sanitizer cannot run under a limit on memory");
+  const rlim_t usual = limit(RLIMIT_DATA, 32 * kMiB);
   const mpnd_status status = mpnd_queue_resize(queue.handle(), 1 << 20);
-  ASSERT_EQ(setrlimit(RLIMIT_DATA, &usual), 0);
+  limit(RLIMIT_DATA, usual);
   if (status == MPND_OK) GTEST_SKIP() << "this system does not enforce RLIMIT_DATA";
-  EXPECT_STATUS(status, MPND_ERR_MEMORY, "growing an event queue");
+  EXPECT_STATUS(status, MPND_ERR_MEMORY, "ulimit -d");
   EXPECT_EQ(queue.info().capacity, 2);
   for (const uint64_t tag : {2, 3}) EXPECT_TRUE(queue.post({.tag = tag}));
   EXPECT_EQ(tags_in(queue), (Tags{1, 2, 3}));

@@ -1,10 +1,3 @@
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <array>
 #include <millpond/buffer_ring.hpp>
 #include <millpond/doorbell.hpp>
@@ -12,28 +5,16 @@
 #include <millpond/receive_queue.hpp>
 
 #include "tests/runtime/blocks/drivers.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {
-
-/// From now on, any system call but exit kills this process.
-bool forbid_system_calls() {
-  std::array<sock_filter, 4> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
-                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)}};
-  const sock_fprog program{rules.size(), rules.data()};
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
-}
 
 using SteadyState = EachPolicy;
 FOR_EACH_POLICY(SteadyState);
 
 TEST_P(SteadyState, NoBlockMakesASystemCall) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a sanitizer makes system calls of its own";
-#endif
+  SKIP_IF_SANITIZED("a sanitizer makes system calls of its own");
   millpond::BufferRing ring(4, 64, {.single_owner = single_owner()});
   millpond::Doorbells<uint64_t> doorbells;
   millpond::ReceiveQueue receives(4, {.single_owner = single_owner()});
@@ -45,20 +26,15 @@ TEST_P(SteadyState, NoBlockMakesASystemCall) {
     return receive && receives.complete(receive->slot) == nullptr && events.post({}) &&
            events.take() && !events.take();
   };
-  ASSERT_TRUE(use_each());
-
-  constexpr int kNoFilter = 2;
-  const pid_t child = fork();
-  if (child == 0) {
-    if (!forbid_system_calls()) _exit(kNoFilter);
-    bool worked = true;
-    for (unsigned round = 0; round < kRounds; ++round) worked &= use_each();
-    _exit(worked ? 0 : 1);
-  }
-  int status = 0;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  if (WIFEXITED(status) && WEXITSTATUS(status) == kNoFilter) GTEST_SKIP() << "no seccomp here";
-  EXPECT_EQ(status, 0);
+  in_own_process([&] {
+    std::atomic<uint64_t> calls = 0;
+    count_system_calls(calls, [&] {
+      EXPECT_TRUE(use_each());
+      const uint64_t to_warm_up = calls;
+      for (unsigned round = 0; round < kRounds; ++round) EXPECT_TRUE(use_each());
+      EXPECT_EQ(calls, to_warm_up);
+    });
+  });
 }
 
 }  // namespace

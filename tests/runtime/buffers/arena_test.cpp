@@ -51,7 +51,7 @@ TEST(Arena, KnowsWhichBytesAreItsOwn) {
 }
 
 TEST(Arena, PartsNeverUsedCannotBeFilledByReadingThem) {
-  with_new_arena([] {
+  in_own_process([] {
     const millpond::Buffer buffer(64);
     const Arena& arena = Arena::instance();
     const Descriptor copy(memfd_create("copy", 0), "memfd_create");
@@ -63,7 +63,7 @@ TEST(Arena, PartsNeverUsedCannotBeFilledByReadingThem) {
 }
 
 TEST(Arena, MoreThanTheMachineHasIsRefusedAtOnce) {
-  with_new_arena([] {
+  in_own_process([] {
     const auto machine = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * page_size();
     const size_t size = Arena::instance().size();
     if (size / 4 < machine) Process::skip("the machine is about as large as the arena");

@@ -19,7 +19,7 @@ INSTANTIATE_TEST_SUITE_P(Buffers, EachKind, testing::Values(200, 100'000, 200'00
                          testing::PrintToStringParamName());
 
 TEST_P(EachKind, IsReusedOncePut) {
-  with_new_arena([] {
+  in_own_process([] {
     const void* first = Buffer(GetParam()).data();
     const size_t backed = backed_bytes();
     EXPECT_EQ(Buffer(GetParam()).data(), first);
@@ -28,7 +28,7 @@ TEST_P(EachKind, IsReusedOncePut) {
 }
 
 TEST_P(EachKind, IsBackedBeforeItIsTouched) {
-  with_new_arena([] {
+  in_own_process([] {
     const Buffer buffer(GetParam());
     const size_t backed = backed_bytes();
     fill({buffer.data(), buffer.capacity()}, 1);
@@ -37,7 +37,7 @@ TEST_P(EachKind, IsBackedBeforeItIsTouched) {
 }
 
 TEST_P(EachKind, RepeatedPutAndInteriorPointerAreRefused) {
-  with_new_arena([] {
+  in_own_process([] {
     std::byte* buffer = get_buffer(GetParam());
     size_t capacity = 0;
     EXPECT_STATUS(mpnd_buffer_put(buffer + 64), MPND_ERR_FOREIGN);
@@ -50,7 +50,7 @@ TEST_P(EachKind, RepeatedPutAndInteriorPointerAreRefused) {
 }
 
 TEST_P(EachKind, TrimGivesBackAllThatIsNotHeld) {
-  with_new_arena([] {
+  in_own_process([] {
     Buffer kept(GetParam());
     fill(kept, 4);
     const size_t needed = backed_bytes();
@@ -69,7 +69,7 @@ TEST_P(EachKind, TrimGivesBackAllThatIsNotHeld) {
 }
 
 TEST_P(EachKind, StaysRegisteredUntilTrimmed) {
-  with_new_arena([] {
+  in_own_process([] {
     Device device;
     for (int round = 0; round < 3; ++round) {
       const Buffer buffer(GetParam());
@@ -88,10 +88,10 @@ TEST_P(EachKind, StaysRegisteredUntilTrimmed) {
 }
 
 TEST_P(EachKind, ForkedChildHasItsOwnAndCannotTouchItsParents) {
-  with_new_arena([] {
+  in_own_process([] {
     const Buffer buffer(GetParam());
     fill(buffer, 1);
-    with_new_arena([&] {
+    in_own_process([&] {
       EXPECT_STATUS(mpnd_buffer_put(buffer.data()), MPND_ERR_FOREIGN);
       const Descriptor zeros(open("/dev/zero", O_RDONLY), "open");
       EXPECT_EQ(read(zeros.get(), buffer.data(), 1), -1);
@@ -104,7 +104,7 @@ TEST_P(EachKind, ForkedChildHasItsOwnAndCannotTouchItsParents) {
 }
 
 TEST_P(EachKind, ThreadsPassBuffersOnWhileOneTrims) {
-  with_new_arena([] {
+  in_own_process([] {
     std::atomic<std::byte*> mailbox = get_buffer(GetParam());
     fill({mailbox.load(), GetParam()}, 1);
     std::vector<std::jthread> threads(3);
@@ -125,7 +125,7 @@ TEST_P(EachKind, ThreadsPassBuffersOnWhileOneTrims) {
 }
 
 TEST(Buffers, EverySizeIsAlignedAndOverlapsNoOther) {
-  with_new_arena([] {
+  in_own_process([] {
     std::vector<Buffer> held;
     for (size_t size = 0; size < 300'000; size += 1 + size / 4) {
       const Buffer& buffer = held.emplace_back(size);
@@ -141,7 +141,7 @@ TEST(Buffers, EverySizeIsAlignedAndOverlapsNoOther) {
 }
 
 TEST(Buffers, BadInputIsNamed) {
-  with_new_arena([] {
+  in_own_process([] {
     void* buffer = &buffer;
     size_t capacity = 0;
     for (int round = 0; round < 2; ++round) {  // Before the process has any buffer, and after.

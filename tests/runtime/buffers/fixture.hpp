@@ -14,11 +14,6 @@
 
 namespace mpnd::test {
 
-/// A forked child starts with no arena, so its settings and limits take effect.
-inline void with_new_arena(const std::function<void()>& body) {
-  run_processes({.size = 1}, [&](Process&) { body(); });
-}
-
 /// The memory behind the arena, as the kernel counts it.
 inline size_t backed_bytes() {
   struct stat status{};

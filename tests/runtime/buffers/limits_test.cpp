@@ -1,13 +1,8 @@
-#include "tests/conformance/confinement.hpp"
 #include "tests/runtime/buffers/fixture.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 namespace {
-
-/// As `ulimit -v`, counted from what is mapped now: terabytes, under a sanitizer.
-void leave_address_space(size_t bytes) {
-  limit(RLIMIT_AS, memory_figure("/proc/self/status", "VmSize:") + bytes);
-}
 
 void use_buffers_up_to(size_t largest) {
   std::vector<millpond::Buffer> held;
@@ -15,7 +10,7 @@ void use_buffers_up_to(size_t largest) {
 }
 
 TEST(ArenaLimits, DefaultLeavesMostOfUlimitVToTheProgram) {
-  with_new_arena([] {
+  in_own_process([] {
     leave_address_space(300 * kMiB);
     use_buffers_up_to(4 * kMiB);
     EXPECT_EQ(Arena::instance().size(), 64 * kMiB);
@@ -24,7 +19,7 @@ TEST(ArenaLimits, DefaultLeavesMostOfUlimitVToTheProgram) {
 }
 
 TEST(ArenaLimits, DefaultFitsUlimitF) {
-  with_new_arena([] {
+  in_own_process([] {
     limit(RLIMIT_FSIZE, 3 * kMiB);
     use_buffers_up_to(2000);
     EXPECT_EQ(Arena::instance().size(), 2 * kMiB);
@@ -34,7 +29,7 @@ TEST(ArenaLimits, DefaultFitsUlimitF) {
 }
 
 TEST(ArenaLimits, TinyUlimitFIsNamedWithTheAmountAndMayBeRaised) {
-  with_new_arena([] {
+  in_own_process([] {
     void* buffer = nullptr;
     limit(RLIMIT_FSIZE, 4096);
     const mpnd_status status = mpnd_buffer_get(1, &buffer);
@@ -46,7 +41,7 @@ TEST(ArenaLimits, TinyUlimitFIsNamedWithTheAmountAndMayBeRaised) {
 }
 
 TEST(ArenaLimits, SizeThatWasAskedForFailsAndDoesNotShrink) {
-  with_new_arena([] {
+  in_own_process([] {
     const ScopedSetting arena("MPND_ARENA_MAX", "1G");
     leave_address_space(300 * kMiB);
     void* buffer = nullptr;
@@ -57,8 +52,8 @@ TEST(ArenaLimits, SizeThatWasAskedForFailsAndDoesNotShrink) {
 }
 
 TEST(ArenaLimits, NoDescriptorLeftIsNamed) {
-  if (kSanitized) GTEST_SKIP() << "UBSan needs descriptors of its own";
-  with_new_arena([] {
+  SKIP_IF_SANITIZED("UBSan needs descriptors of its own");
+  in_own_process([] {
     void* buffer = nullptr;
     limit(RLIMIT_NOFILE, 0);
     const mpnd_status status = mpnd_buffer_get(1, &buffer);
@@ -69,7 +64,7 @@ TEST(ArenaLimits, NoDescriptorLeftIsNamed) {
 
 TEST(ArenaLimits, OneSizeCanFillTheArenaAndGoesOnOnceOneIsPut) {
   for (const size_t size : {size_t{1024}, kMiB}) {
-    with_new_arena([&] {
+    in_own_process([&] {
       const ScopedSetting arena("MPND_ARENA_MAX", "4M");
       std::vector<millpond::Buffer> held(4 * kMiB / size);
       for (millpond::Buffer& buffer : held) buffer = millpond::Buffer(size);
@@ -83,7 +78,7 @@ TEST(ArenaLimits, OneSizeCanFillTheArenaAndGoesOnOnceOneIsPut) {
 }
 
 TEST(ArenaLimits, FreeLargeBuffersMakeRoomForAnotherSize) {
-  with_new_arena([] {
+  in_own_process([] {
     const ScopedSetting arena("MPND_ARENA_MAX", "4M");
     for (const size_t size : {3 * kMiB, 4 * kMiB, size_t{64}}) fill(millpond::Buffer(size), 1);
     EXPECT_LT(backed_bytes(), kMiB);

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "runtime/base/system.hpp"
-#include "tests/conformance/confinement.hpp"
 #include "tests/runtime/blocks/drivers.hpp"
+#include "tests/support/confinement.hpp"
 
 namespace mpnd::test {
 
@@ -66,15 +66,5 @@ class Sleeper {
   std::latch woken_{1};
   std::jthread thread_;
 };
-
-inline void in_own_process(const std::function<void()>& body) {
-  run_processes({.size = 1}, [&](Process&) { body(); });
-}
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SKIP_IF_SANITIZED(reason) GTEST_SKIP() << (reason)
-#else
-#define SKIP_IF_SANITIZED(reason) static_cast<void>(reason)
-#endif
 
 }  // namespace mpnd::test

@@ -10,7 +10,7 @@ namespace {
 TEST(PoolHost, DefaultsShrinkToFitTheAddressSpace) {
   SKIP_IF_SANITIZED("a sanitizer needs unlimited address space");
   in_own_process([] {
-    limit(RLIMIT_AS, memory_figure("/proc/self/status", "VmSize:") + (256 << 20));
+    leave_address_space(256 * kMiB);
     std::vector<RawPool> pools;
     for (int count = 0; count < 10; ++count) {
       RawPool& pool = pools.emplace_back(256);
@@ -29,9 +29,39 @@ TEST(PoolHost, RunningOutOfMemoryIsAnErrorAndPasses) {
     const rlim_t before =
         limit(RLIMIT_DATA, memory_figure("/proc/self/status", "VmData:") + (8 << 20));
     void* object = nullptr;
-    EXPECT_STATUS(mpnd_pool_get(pool.handle(), &object), MPND_ERR_MEMORY, "committing");
+    EXPECT_STATUS(mpnd_pool_get(pool.handle(), &object), MPND_ERR_MEMORY, "ulimit -d");
     limit(RLIMIT_DATA, before);
     pool.put(pool.get());
+  });
+}
+
+TEST(PoolHost, LockingAllMemoryUnderALimitIsNamed) {
+  SKIP_IF_SANITIZED("a sanitizer ignores mlockall");
+  in_own_process([] {
+    limit(RLIMIT_MEMLOCK, 4 * kMiB);
+    constexpr uid_t kNobody = 65534;
+    if ((geteuid() == 0 && setuid(kNobody) != 0) || mlockall(MCL_FUTURE) != 0) {
+      Process::skip("this process cannot lock memory under a limit");
+    }
+    EXPECT_STATUS(try_create(256, {.max_objects = 1'000'000}), MPND_ERR_LIMIT, "ulimit -l");
+    EXPECT_OK(try_create(256, {.max_objects = 100}));
+  });
+}
+
+TEST(PoolHost, ChildForkedWhileAnotherThreadCreatesAndDestroysCanDoSoToo) {
+  SKIP_IF_SANITIZED("a sanitizer's own locks do not survive such a fork");
+  const auto use_locks = [] {
+    mpnd_setting setting{};
+    ok(mpnd_setting_get("MPND_LOG", &setting));
+    for (int count = 0; count < 20; ++count) is(mpnd_ring_destroy(nullptr), MPND_ERR_HANDLE);
+    ok(try_create(8, {.max_objects = 8}));
+  };
+  run_processes({.size = 1, .deadline = std::chrono::seconds(20)}, [&](Process&) {
+    use_locks();
+    const std::jthread busy([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) use_locks();
+    });
+    for (int child = 0; child < 100; ++child) in_child(use_locks);
   });
 }
 

@@ -141,7 +141,7 @@ TEST(Region, ForkedChildCannotReleaseOrDeregisterItsParents) {
   const auto region = millpond::Region::allocate(64);
   std::ignore = region.registration(device.registrar);
   fill(region.bytes(), 5);
-  with_new_arena([&] {
+  in_own_process([&] {
     EXPECT_STATUS(mpnd_region_release(region.handle()), MPND_ERR_HANDLE);
     EXPECT_STATUS(mpnd_registrar_destroy(device.registrar.handle()), MPND_ERR_HANDLE);
     EXPECT_EQ(device.deregistered, 0);

@@ -1,4 +1,4 @@
-#include "runtime/pool/reservation.hpp"
+#include "runtime/base/reservation.hpp"
 
 #include <sys/mman.h>
 
@@ -14,7 +14,7 @@ Reservation::Reservation(size_t bytes, size_t alignment) : unit_(std::max(alignm
   const size_t size = round_up(bytes, page_size());
   const size_t slack = unit_ - page_size();
   void* mapped = mmap(nullptr, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) raise_errno(fmt::format("reserving {} bytes for a pool", size));
+  if (mapped == MAP_FAILED) raise_mmap_errno(fmt::format("reserving {} bytes", size));
   const size_t before = -reinterpret_cast<uintptr_t>(mapped) % unit_;
   bytes_ = {static_cast<std::byte*>(mapped) + before, size};
   if (before > 0) munmap(mapped, before);
@@ -30,7 +30,7 @@ size_t Reservation::commit(size_t bytes) {
   const size_t end = std::min(round_up(bytes, unit_), bytes_.size());
   if (end <= start) return 0;
   if (mprotect(data() + start, end - start, PROT_READ | PROT_WRITE) != 0) {
-    raise_errno(fmt::format("committing {} bytes for a pool", end - start));
+    raise_errno(fmt::format("committing {} bytes", end - start));
   }
   return raise_to(committed_, end);
 }

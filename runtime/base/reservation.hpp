@@ -9,8 +9,8 @@ namespace mpnd {
 
 inline constexpr size_t kHugePage = 2 << 20;
 
-/// Until it is committed a range is inaccessible, so it counts for nothing under strict overcommit
-/// or mlockall.
+/// Until it is committed a range is inaccessible, so it takes no memory, even under strict
+/// overcommit or mlockall.
 class Reservation {
  public:
   /// `alignment` is a power of two, and the unit in which the range is committed.

@@ -1,6 +1,6 @@
-// What the conformance suite runs on, how hard it works, and how it checks a status.
+// How hard a test works, and how it checks a status.
 //
-// Tests run in child processes, where the first failure is fatal. So these checks can be plain
+// Most tests run in child processes, where the first failure is fatal. So these checks can be plain
 // functions, which compile many times faster than GoogleTest's macros.
 #pragma once
 
@@ -29,6 +29,9 @@ using Clock = std::chrono::steady_clock;
 #endif
 
 inline constexpr bool kSanitized = MILLPOND_TEST_SANITIZED;
+#define SKIP_IF_SANITIZED(reason) \
+  if (kSanitized) GTEST_SKIP() << (reason)
+
 inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kMillisecond = 1'000'000;
@@ -39,19 +42,6 @@ inline const char* variable_or(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
   return value != nullptr && *value != '\0' ? value : otherwise;
 }
-
-/// The one transport under test.
-inline const char* transport() { return variable_or("MPND_TRANSPORTS", "shm"); }
-
-inline bool shares_memory() { return std::string_view(transport()) == "shm"; }
-
-/// That provider gives a forked child its parent's device, which the kernel refuses it.
-inline bool over_libfabric_verbs() {
-  return variable_or("MPND_PROVIDER", "") == std::string_view("verbs");
-}
-
-#define REQUIRE_SHARED_MEMORY() \
-  if (!shares_memory()) GTEST_SKIP() << "only shared memory promises this"
 
 /// Multiplies every count: below 1 for a slow machine, above for a long run.
 inline double scale() {

@@ -14,7 +14,7 @@
 #include <fstream>
 #include <thread>
 
-#include "tests/conformance/checks.hpp"
+#include "tests/support/checks.hpp"
 #include "tests/support/processes.hpp"
 
 namespace mpnd::test {
@@ -116,6 +116,11 @@ inline size_t memory_figure(const char* file, const std::string& name) {
     if (line.starts_with(name)) return std::stoull(line.substr(name.size())) * kKiB;
   }
   Process::skip("/proc does not tell the process's memory");
+}
+
+/// As `ulimit -v`, counted from what is mapped now: terabytes, under a sanitizer.
+inline void leave_address_space(size_t bytes) {
+  limit(RLIMIT_AS, memory_figure("/proc/self/status", "VmSize:") + bytes);
 }
 
 /// Collects what the process prints on standard error.
