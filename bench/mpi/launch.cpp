@@ -30,11 +30,12 @@ std::string OpenMpi::version() const {
 }
 
 std::vector<std::string> Launch::command() const {
-  // Traffic stays on this host, and the ranks pin themselves.
+  // Traffic stays on this host. The ranks pin themselves, each to a CPU that it need not yield.
   std::vector<std::string> variables{"OMPI_ALLOW_RUN_AS_ROOT=1",
                                      "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
                                      "OMPI_MCA_oob_tcp_if_include=lo",
                                      "OMPI_MCA_btl=self",
+                                     "OMPI_MCA_mpi_yield_when_idle=0",
                                      "OMPI_MCA_osc=sm",
                                      "UCX_NET_DEVICES=lo"};
   variables.insert(variables.end(), environment.begin(), environment.end());

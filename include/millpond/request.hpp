@@ -37,9 +37,16 @@ class [[nodiscard]] Request {
   Request() = default;
   Request(mpnd_endpoint endpoint, mpnd_request handle) noexcept
       : endpoint_(endpoint), handle_(handle) {}
-  Request(Request&& other) noexcept { swap(other); }
-  Request& operator=(Request other) noexcept {
-    swap(other);
+  Request(Request&& other) noexcept
+      : endpoint_(other.endpoint_),
+        handle_(other.detach()),
+        event_(std::exchange(other.event_, {})) {}
+  Request& operator=(Request&& other) noexcept {
+    if (this == &other) return *this;
+    abandon();
+    endpoint_ = other.endpoint_;
+    handle_ = other.detach();
+    event_ = std::exchange(other.event_, {});
     return *this;
   }
   ~Request() { abandon(); }
@@ -53,9 +60,13 @@ class [[nodiscard]] Request {
   /// Whether the operation has ended. Throws as wait() does.
   [[nodiscard]] bool wait_for(Timeout timeout) {
     if (!pending()) return true;
-    mpnd_event event{.status = MPND_PENDING};
-    const mpnd_status status = mpnd_wait(endpoint_, handle_, detail::nanoseconds(timeout), &event);
-    if (event.status != MPND_PENDING) collected(event);
+    event_.status = MPND_PENDING;
+    const mpnd_status status = mpnd_wait(endpoint_, handle_, detail::nanoseconds(timeout), &event_);
+    if (event_.status == MPND_PENDING) {
+      event_.status = MPND_OK;
+    } else {
+      handle_ = MPND_NO_REQUEST;
+    }
     return detail::in_time(status);
   }
 
@@ -81,21 +92,12 @@ class [[nodiscard]] Request {
   friend std::optional<size_t> wait_any(std::span<Request> requests, Timeout timeout);
 
  protected:
-  void swap(Request& other) noexcept {
-    std::swap(endpoint_, other.endpoint_);
-    std::swap(handle_, other.handle_);
-    std::swap(event_, other.event_);
-  }
-
-  void collected(const mpnd_event& event) noexcept {
-    handle_ = MPND_NO_REQUEST;
-    event_ = event;
-  }
-
   void abandon() noexcept {
     if (!pending()) return;
+    mpnd_event event{};  // Not event_: a request whose address escapes cannot stay in registers.
     mpnd_cancel(endpoint_, handle_);
-    mpnd_wait(endpoint_, detach(), MPND_FOREVER, &event_);
+    mpnd_wait(endpoint_, detach(), MPND_FOREVER, &event);
+    event_ = event;
   }
 
   mpnd_endpoint endpoint_ = nullptr;
@@ -112,7 +114,10 @@ inline std::optional<size_t> wait_any(std::span<Request> requests, Timeout timeo
   mpnd_event event{};
   const mpnd_status status = mpnd_wait_any(first->endpoint_, handles.size(), handles.data(),
                                            detail::nanoseconds(timeout), &index, &event);
-  if (index < requests.size()) requests[index].collected(event);
+  if (index < requests.size()) {
+    requests[index].detach();
+    requests[index].event_ = event;
+  }
   return detail::in_time(status) ? std::optional(index) : std::nullopt;
 }
 
@@ -160,7 +165,7 @@ class [[nodiscard]] TakeRequest : private Request {
   explicit TakeRequest(Request request) noexcept : Request(std::move(request)) {}
   TakeRequest(TakeRequest&&) noexcept = default;
   TakeRequest& operator=(TakeRequest other) noexcept {
-    swap(other);
+    std::swap<Request>(*this, other);
     return *this;
   }
   ~TakeRequest() {

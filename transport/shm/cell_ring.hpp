@@ -91,9 +91,14 @@ class RingWriter {
     // Release: pairs with the acquire in peek(), and makes the frame's bytes visible.
     ring.at(head).word.store(FrameWord::make(head, kind, size, next - head).bits,
                              std::memory_order_release);
-    // Taking a line from the reader is the slow part of a write, so start on it early. After a
-    // longer frame, that would only take the middle of the next one.
-    if (size < kCacheLine) __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
+    // Taking a line from the reader is the slow part of a write, so start on it early.
+    if (size < kCacheLine) {
+      __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
+    } else if (size >= kFewestPrefetched && size <= kMostPrefetched) {
+      // Not the line that the reader polls. Most likely the next frame is like this one.
+      for (uint32_t cell = 2; cell < size / kCellSize; cell += 2)
+        __builtin_prefetch(&ring.at(next + cell), 1);
+    }
   }
 
   /// Learns how far the reader has come. Returns whether that made room.
@@ -117,6 +122,9 @@ class RingWriter {
 
  private:
   static constexpr uint32_t kPrefetchCells = 8;
+  /// The processor takes a shorter frame's lines at once by itself, and memcpy a longer one's.
+  static constexpr size_t kFewestPrefetched = 1536;
+  static constexpr size_t kMostPrefetched = 2176;
   static constexpr size_t kSpacedFrom = 2 * kCacheLine - sizeof(FrameWord) + 1;
 
   /// The reader's processor fetches on past the end of a longer frame. A gap keeps it from taking
