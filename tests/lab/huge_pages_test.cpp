@@ -25,8 +25,11 @@ class HugePages : public Lab {
   }
 
   static size_t huge_bytes() {
-    return memory_figure("/proc/self/smaps_rollup", "AnonHugePages:") +
-           memory_figure("/proc/self/smaps_rollup", "ShmemPmdMapped:");
+    size_t bytes = 0;
+    for (const char* kind : {"AnonHugePages:", "ShmemPmdMapped:", "Private_Hugetlb:"}) {
+      bytes += memory_figure("/proc/self/smaps_rollup", kind);
+    }
+    return bytes;
   }
 };
 

@@ -23,9 +23,9 @@ using Clock = std::chrono::steady_clock;
 
 /// The survivors remove lost peers at each audit, so this bounds their tables.
 constexpr uint64_t kMostKillsPerAudit = 200;
-/// libfabric's TCP provider keeps something of each connection that it has accepted: about 400
-/// bytes in 1.17, and 120 in 2.6. A peer makes up to two.
-constexpr size_t kProviderHeapPerCaller = 1000;
+/// libfabric's TCP provider keeps something of each connection that it has accepted, and a peer
+/// makes two or more. In 1.17 that has come to 1.7 KiB a peer.
+constexpr size_t kProviderHeapPerCaller = 2 << 10;
 /// The ofi transport opens an endpoint for its transfers when it first needs one.
 constexpr size_t kMoverDescriptors = 4;
 constexpr size_t kMoverHeap = 640 << 10;

@@ -48,21 +48,20 @@ TEST(PoolHost, LockingAllMemoryUnderALimitIsNamed) {
   });
 }
 
-TEST(PoolHost, ChildForkedWhileAnotherThreadCreatesAndDestroysCanDoSoToo) {
+TEST(PoolHost, ChildOfAForkFindsNoLockHeld) {
   SKIP_IF_SANITIZED("a sanitizer's own locks do not survive such a fork");
-  const auto use_locks = [] {
-    mpnd_setting setting{};
-    ok(mpnd_setting_get("MPND_LOG", &setting));
-    for (int count = 0; count < 20; ++count) is(mpnd_ring_destroy(nullptr), MPND_ERR_HANDLE);
-    ok(try_create(8, {.max_objects = 8}));
-  };
-  run_processes({.size = 1, .deadline = std::chrono::seconds(20)}, [&](Process&) {
-    use_locks();
-    const std::jthread busy([&](const std::stop_token& stop) {
-      while (!stop.stop_requested()) use_locks();
+  const std::array<void (*)(), 3> uses{[] { ok(mpnd_setting_set("MPND_SPIN", "1ms")); },
+                                       [] { is(mpnd_ring_destroy(nullptr), MPND_ERR_HANDLE); },
+                                       [] { ok(try_create(8, {.max_objects = 8})); }};
+  for (const auto use : uses) {
+    run_processes({.size = 1, .deadline = std::chrono::seconds(20)}, [&](Process&) {
+      use();
+      const std::jthread busy([&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) use();
+      });
+      for (int child = 0; child < 50; ++child) in_child(use);
     });
-    for (int child = 0; child < 100; ++child) in_child(use_locks);
-  });
+  }
 }
 
 TEST(PoolHost, WorksWithoutHugePagesOrPlacement) {
