@@ -21,7 +21,8 @@ class Verbs : public Lab {
   }
 
   void TearDown() override {
-    for (const char* name : {"MPND_TRANSPORTS", "MPND_INTERFACE", "MILLPOND_TEST_ODD_INTERFACE"}) {
+    for (const char* name : {"MPND_TRANSPORTS", "MPND_INTERFACE", "MILLPOND_TEST_ODD_INTERFACE",
+                             "MPND_PROVIDER", "FI_UNIVERSE_SIZE"}) {
       unsetenv(name);
     }
     if (!IsSkipped()) network("repair");
@@ -280,6 +281,18 @@ TEST_F(Verbs, ALinkThatFailsEndsTheOperationsOnIt) {
     });
     network("repair");
   }
+}
+
+// The conformance suite runs with shorter ones, which are quicker to set up.
+TEST_F(Verbs, LibfabricWorksWithItsOwnQueueLengths) {
+  if (!std::filesystem::exists("lib/millpond/ofi.so")) GTEST_SKIP() << "ofi is not built";
+  setenv("MPND_TRANSPORTS", "ofi", 1);
+  setenv("MPND_PROVIDER", "verbs", 1);
+  setenv("FI_UNIVERSE_SIZE", "16", 1);  // Or rxm wants a longer completion queue than there is.
+  run({2}, [](Rank& rank) {
+    trade_every_kind(rank, rank.other());
+    holds(rank.statistic("bytes_read_remotely") > 0, "nothing was read");
+  });
 }
 
 TEST(NoRdmaDevice, AskingForVerbsByNameSaysSo) {

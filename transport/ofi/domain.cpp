@@ -1,10 +1,38 @@
 #include "transport/ofi/domain.hpp"
 
 namespace mpnd::ofi {
+namespace {
+
+/// When a connection ends with a message unread, rxm (1.17 to 2.6) posts that message's buffer to
+/// the queue pair that it has just freed. It is safe only with one receive queue for all
+/// connections, which it takes if the provider's name mentions tcp, even as one to be left out. The
+/// domain must be opened so too, or it refuses connections a queue of that length.
+auto with_shared_receives(fi_info& info, auto open) {
+  if (info.fabric_attr->prov_name != std::string_view("verbs;ofi_rxm")) return open(info);
+  std::string name = "verbs;ofi_rxm;^tcp";
+  fi_fabric_attr fabric = *info.fabric_attr;
+  fabric.prov_name = name.data();
+  fi_info sharing = info;
+  sharing.fabric_attr = &fabric;
+  try {
+    return open(sharing);
+  } catch (const millpond::Error& error) {
+    if (error.status() == MPND_ERR_LIMIT) throw;
+    return open(info);  // Some devices have no such queue.
+  }
+}
+
+Owned<fid_domain> open_domain(fi_info& info, fid_fabric& fabric) {
+  return with_shared_receives(info, [&](fi_info& chosen) {
+    return opened<fid_domain>(
+        "fi_domain", [&](auto** made) { return fi_domain(&fabric, &chosen, made, nullptr); });
+  });
+}
+
+}  // namespace
 
 Domain::Domain(fi_info& info, fid_fabric& fabric, size_t operations, Waiting waiting)
-    : domain(opened<fid_domain>(
-          "fi_domain", [&](auto** made) { return fi_domain(&fabric, &info, made, nullptr); })),
+    : domain(open_domain(info, fabric)),
       addresses(opened<fid_av>("fi_av_open",
                                [&](auto** made) {
                                  fi_av_attr table{.type = FI_AV_TABLE};
@@ -22,22 +50,8 @@ Owned<fid_ep> Domain::open_endpoint(fi_info& info) const {
   return endpoint;
 }
 
-/// When a connection ends with a message unread, rxm (1.17 to 2.6) posts that message's buffer to
-/// the queue pair that it has just freed. It is safe only with one receive queue for all
-/// connections, which it takes if the provider's name mentions tcp, even as one to be left out.
 Owned<fid_ep> Domain::open_receiving_endpoint(fi_info& info) const {
-  if (info.fabric_attr->prov_name != std::string_view("verbs;ofi_rxm")) return open_endpoint(info);
-  std::string name = "verbs;ofi_rxm;^tcp";
-  fi_fabric_attr fabric = *info.fabric_attr;
-  fabric.prov_name = name.data();
-  fi_info sharing = info;
-  sharing.fabric_attr = &fabric;
-  try {
-    return open_endpoint(sharing);
-  } catch (const millpond::Error& error) {
-    if (error.status() == MPND_ERR_LIMIT) throw;
-    return open_endpoint(info);  // Some devices have no such queue.
-  }
+  return with_shared_receives(info, [&](fi_info& chosen) { return open_endpoint(chosen); });
 }
 
 std::shared_ptr<Entry> Domain::entry_for(const FabricAddress& address) {
