@@ -38,6 +38,8 @@ struct Device {
   int deregistered = 0;
   int result = 0;
   std::span<std::byte> last;  ///< What a hook was last given.
+  bool backed =
+      false;  ///< What was last registered had its pages, as it has but under an emulator.
 
   millpond::Registrar registrar{
       {.context = this,
@@ -46,6 +48,7 @@ struct Device {
              auto& self = *static_cast<Device*>(context);
              self.last = {static_cast<std::byte*>(base), length};
              self.registered += self.result == 0 ? 1 : 0;
+             self.backed = Arena::offset_of(base, length) && backed_bytes() >= length;
              *registration = base;
              return self.result;
            },
@@ -54,7 +57,7 @@ struct Device {
              auto& self = *static_cast<Device*>(context);
              EXPECT_EQ(registration, base);
              self.last = {static_cast<std::byte*>(base), length};
-             if (Arena::offset_of(base, length)) {
+             if (self.backed && Arena::offset_of(base, length)) {
                EXPECT_GE(backed_bytes(), length) << "the pages went first";
              }
              ++self.deregistered;
