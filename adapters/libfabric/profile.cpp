@@ -62,18 +62,18 @@ constexpr fi_domain_attr kDomain{.threading = FI_THREAD_SAFE,
                                  .caps = kDomainCaps,
                                  .mr_cnt = kMostObjects};
 
-void expect(bool met, const char* hint, const std::string& why) {
-  if (!met) refuse(FI_ENODATA, ("cannot meet the hint " + (hint + (": " + why))).c_str());
+void expect(bool met, const std::string& hint, const std::string& why) {
+  if (!met) refuse(FI_ENODATA, ("cannot meet the hint " + hint + ": " + why).c_str());
 }
 
-void expect_bits(uint64_t wanted, uint64_t offered, const char* hint, fi_type type) {
+void expect_bits(uint64_t wanted, uint64_t offered, const std::string& hint, fi_type type) {
   const uint64_t lacking = wanted & ~offered;
   if (lacking == 0) return;
   char names[256];
   expect(false, hint, std::string("no ") + fi_tostr_r(names, sizeof names, &lacking, type));
 }
 
-void expect_at_most(size_t wanted, size_t most, const char* hint) {
+void expect_at_most(size_t wanted, size_t most, const std::string& hint) {
   expect(wanted <= most, hint, "the most is " + std::to_string(most));
 }
 
@@ -91,24 +91,20 @@ Attributes given(const Attributes* attributes) {
 #define MPND_EXPECT_AT_MOST(hinted, ours, field) \
   expect_at_most((hinted).field, (ours).field, #hinted "->" #field)
 
-void check_transmit(const fi_tx_attr& tx_attr) {
-  expect_bits(tx_attr.caps, kCaps, "tx_attr->caps", FI_TYPE_CAPS);
-  expect_bits(tx_attr.op_flags, kTransmitFlags, "tx_attr->op_flags", FI_TYPE_OP_FLAGS);
-  expect_bits(tx_attr.msg_order, kOrder, "tx_attr->msg_order", FI_TYPE_MSG_ORDER);
-  expect_bits(tx_attr.comp_order, 0, "tx_attr->comp_order", FI_TYPE_MSG_ORDER);
-  expect_at_most(tx_attr.size, kMostDepth, "tx_attr->size");
-  MPND_EXPECT_AT_MOST(tx_attr, kTransmit, inject_size);
-  MPND_EXPECT_AT_MOST(tx_attr, kTransmit, iov_limit);
-  MPND_EXPECT_AT_MOST(tx_attr, kTransmit, rma_iov_limit);
+/// What fi_tx_attr and fi_rx_attr have in common.
+void check_direction(const auto& attributes, const std::string& name, uint64_t flags) {
+  expect_bits(attributes.caps, kCaps, name + "->caps", FI_TYPE_CAPS);
+  expect_bits(attributes.op_flags, flags, name + "->op_flags", FI_TYPE_OP_FLAGS);
+  expect_bits(attributes.msg_order, kOrder, name + "->msg_order", FI_TYPE_MSG_ORDER);
+  expect_bits(attributes.comp_order, 0, name + "->comp_order", FI_TYPE_MSG_ORDER);
+  expect_at_most(attributes.size, kMostDepth, name + "->size");
+  expect_at_most(attributes.iov_limit, kMostSegments, name + "->iov_limit");
 }
 
-void check_receive(const fi_rx_attr& rx_attr) {
-  expect_bits(rx_attr.caps, kCaps, "rx_attr->caps", FI_TYPE_CAPS);
-  expect_bits(rx_attr.op_flags, kReceiveFlags, "rx_attr->op_flags", FI_TYPE_OP_FLAGS);
-  expect_bits(rx_attr.msg_order, kOrder, "rx_attr->msg_order", FI_TYPE_MSG_ORDER);
-  expect_bits(rx_attr.comp_order, 0, "rx_attr->comp_order", FI_TYPE_MSG_ORDER);
-  expect_at_most(rx_attr.size, kMostDepth, "rx_attr->size");
-  MPND_EXPECT_AT_MOST(rx_attr, kReceive, iov_limit);
+void check_transmit(const fi_tx_attr& tx_attr) {
+  check_direction(tx_attr, "tx_attr", kTransmitFlags);
+  MPND_EXPECT_AT_MOST(tx_attr, kTransmit, inject_size);
+  MPND_EXPECT_AT_MOST(tx_attr, kTransmit, rma_iov_limit);
 }
 
 void check_endpoint(const fi_ep_attr& ep_attr) {
@@ -222,7 +218,7 @@ void check_hints(const fi_info& hints) {
   expect_name(given(hints.fabric_attr).name, "fabric_attr->name");
   check_endpoint(given(hints.ep_attr));
   check_transmit(given(hints.tx_attr));
-  check_receive(given(hints.rx_attr));
+  check_direction(given(hints.rx_attr), "rx_attr", kReceiveFlags);
   check_domain(given(hints.domain_attr));
 }
 

@@ -170,7 +170,7 @@ struct Credit {
   Pressure pressure;
 };
 
-/// The first frame of a sender that starts with less than the widest window.
+/// The first frame of a sender that starts with less than the usual window.
 struct Window {
   static constexpr FrameKind kKind = kWindowFrame;
   uint64_t size;

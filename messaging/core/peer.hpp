@@ -18,7 +18,8 @@
 namespace mpnd {
 
 /// A window is what a peer may send before its receiver has looked.
-inline constexpr uint64_t kWidestWindow = 256 << 10;
+inline constexpr uint64_t kUsualWindow = 256 << 10;
+inline constexpr uint64_t kWidestWindow = 2 << 20;
 inline constexpr uint64_t kNarrowestWindow = 8 << 10;
 
 /// A peer's region that lies in our address space.
@@ -45,10 +46,10 @@ struct Peer : Hook {
 
   /// `local`, while nothing waits that a frame written straight to it would overtake.
   shm::ShmLink* express = nullptr;
-  uint64_t credit = kWidestWindow;
-  uint64_t owed = 0;                ///< Credit that the peer has spent and we have not returned.
-  uint64_t window = kWidestWindow;  ///< Ours to the peer...
-  uint64_t its_window = kWidestWindow;  ///< ...and its to us.
+  uint64_t credit = kUsualWindow;
+  uint64_t owed = 0;                   ///< Credit that the peer has spent and we have not returned.
+  uint64_t window = kUsualWindow;      ///< Ours to the peer...
+  uint64_t its_window = kUsualWindow;  ///< ...and its to us.
   mpnd_peer id;
   mpnd_status status = MPND_OK;
   Traffic traffic;

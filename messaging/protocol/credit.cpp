@@ -18,7 +18,16 @@ Pressure pressure_on(const Endpoint& endpoint, const Peer& peer) {
 /// Those of the `known` that are lost have no share.
 uint64_t fair_window(const Endpoint& endpoint, size_t known) noexcept {
   const size_t peers = known - endpoint.lost_peers;
-  return std::clamp(endpoint.settings.unexpected_max / 8 / peers, kNarrowestWindow, kWidestWindow);
+  return std::clamp(endpoint.settings.unexpected_max / 8 / peers, kNarrowestWindow, kUsualWindow);
+}
+
+/// On a network each return of credit costs a packet, so a peer there has more while we can spare
+/// it.
+uint64_t next_window(const Endpoint& endpoint, const Peer& peer) noexcept {
+  const uint64_t others = endpoint.windows - peer.its_window;
+  const bool wide =
+      peer.local == nullptr && others + kWidestWindow <= endpoint.settings.unexpected_max / 16;
+  return wide ? kWidestWindow : fair_window(endpoint, endpoint.used.size());
 }
 
 void resize_its_window(Endpoint& endpoint, Peer& peer, uint64_t size) noexcept {
@@ -32,7 +41,7 @@ void tell(Endpoint& endpoint, Peer& peer, Pressure pressure) noexcept {
   if (pressure != Pressure::kFull) {
     // Only credit that has come back can be withheld.
     const uint64_t out = peer.its_window - std::min(std::exchange(peer.owed, 0), peer.its_window);
-    resize_its_window(endpoint, peer, std::max(fair_window(endpoint, endpoint.used.size()), out));
+    resize_its_window(endpoint, peer, std::max(next_window(endpoint, peer), out));
     amount = peer.its_window - out;
   }
   answer(endpoint, peer, Credit{amount, peer.its_window, pressure});
@@ -43,7 +52,7 @@ void tell(Endpoint& endpoint, Peer& peer, Pressure pressure) noexcept {
 void open_window(Endpoint& endpoint, Peer& peer) noexcept {
   endpoint.windows += peer.its_window;
   peer.credit = peer.window = fair_window(endpoint, endpoint.numbers.size());
-  if (peer.window != kWidestWindow) answer(endpoint, peer, Window{peer.window});
+  if (peer.window != kUsualWindow) answer(endpoint, peer, Window{peer.window});
 }
 
 [[gnu::noinline]] void return_credit(Endpoint& endpoint, Peer& peer) noexcept {

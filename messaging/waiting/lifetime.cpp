@@ -17,8 +17,8 @@
 namespace mpnd {
 namespace {
 
-/// Messages that peers may send on credit when the budget is spent: those of 1,024 full windows.
-constexpr size_t kMostOnCredit = 1024 * kWidestWindow / cost_of(0);
+/// Messages that peers may send on credit when the budget is spent: those of 1,024 usual windows.
+constexpr size_t kMostOnCredit = 1024 * kUsualWindow / cost_of(0);
 
 /// Stays out of the way for as long as the program keeps calling.
 void make_progress_for_program(Endpoint& endpoint) noexcept {

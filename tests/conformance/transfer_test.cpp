@@ -297,6 +297,37 @@ TEST(Transfer, LargeMessageBetweenPooledBuffersIsCopiedOnce) {
   });
 }
 
+TEST(Transfer, SenderTakesOverTheCopyingOnceItIsSlowForTheReceiver) {
+  REQUIRE_SHARED_MEMORY();
+  run({2}, [](Rank& rank) {
+    const Payload payload(32 << 10, Memory::kPooled);
+    const auto pass = [&](uint64_t number, bool sender_waits) {
+      mpnd_request sending = MPND_NO_REQUEST;
+      if (rank.number() == 0) {
+        write_pattern(payload.data(), payload.size(), number);
+        sending = rank.isend(1, 1, payload);
+      } else {
+        // Page faults make any copy of the receiver's slow.
+        void* pages = payload.data();
+        size_t space = payload.size();
+        std::align(page_size(), 1, pages, space);
+        equal(madvise(pages, space / page_size() * page_size(), MADV_DONTNEED), 0);
+        rank.receive(0, 1, payload, number);
+      }
+      if (!sender_waits) rank.barrier();
+      rank.wait(sending);
+    };
+    rank.greet(rank.other());
+    uint64_t number = 0;
+    while (rank.share(rank.statistic("bytes_copied_direct"))[0] == 0) {
+      holds(number < 100'000, "the sender never copied");
+      pass(++number, true);
+    }
+    for (int more = 0; more < 3; ++more) pass(++number, false);
+    equal(rank.total(rank.statistic("bytes_copied_direct")), number * payload.size());
+  });
+}
+
 TEST(Transfer, ReceiverFinishesThoughTheSenderStopsMakingProgress) {
   REQUIRE_SHARED_MEMORY();
   run({2}, [](Rank& rank) {
