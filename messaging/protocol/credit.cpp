@@ -21,12 +21,10 @@ uint64_t fair_window(const Endpoint& endpoint, size_t known) noexcept {
   return std::clamp(endpoint.settings.unexpected_max / 8 / peers, kNarrowestWindow, kUsualWindow);
 }
 
-/// On a network each return of credit costs a packet, so a peer there has more while we can spare
-/// it.
+/// While we can spare it, a peer has enough for a long burst never to wait for credit.
 uint64_t next_window(const Endpoint& endpoint, const Peer& peer) noexcept {
   const uint64_t others = endpoint.windows - peer.its_window;
-  const bool wide =
-      peer.local == nullptr && others + kWidestWindow <= endpoint.settings.unexpected_max / 16;
+  const bool wide = others + kWidestWindow <= endpoint.settings.unexpected_max / 16;
   return wide ? kWidestWindow : fair_window(endpoint, endpoint.used.size());
 }
 
