@@ -29,5 +29,7 @@ set(own_network ${PROJECT_SOURCE_DIR}/tests/support/own_network)
 over_tcp(OverTcp 4 0.2)
 over_tcp(OverTcpWithFaults 1 0.2 ${own_network} 0 env GTEST_FILTER=NetworkFault.*)
 if(NOT MILLPOND_SANITIZE)
-  over_tcp(OverTcpWithLoss 4 0.05 ${own_network} 5 env GTEST_FILTER=-NetworkFault.*)
+  # A dead peer's reset is sent once. If it is lost, the next keep-alive must come within a test's wait.
+  over_tcp(OverTcpWithLoss 4 0.05 ${own_network} 5 env MPND_NETWORK_TIMEOUT=8s
+    GTEST_FILTER=-NetworkFault.*)
 endif()
