@@ -14,7 +14,7 @@ namespace mpnd::shm {
 /// It also keeps every payload more than a line past the start of a page, where buffers tend to be:
 /// AMD's string copy is three times slower to a place in its page just past that of the source.
 inline constexpr RingLayout kStagingLayout{
-    .prefix = 112, .header = 16, .payload = 48 << 10, .entries = 16};
+    .prefix = 112, .header = 16, .payload = 64 << 10, .entries = 16};
 inline constexpr size_t kLongestStaged = kStagingLayout.header + kStagingLayout.payload;
 
 /// The frame that stands in for a staged one.
