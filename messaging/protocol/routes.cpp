@@ -16,9 +16,8 @@ const char* network_of(const Address& address) {
   return "no network";
 }
 
-std::unique_ptr<net::Network> behind_door(Endpoint& endpoint, std::unique_ptr<net::Device> device) {
-  net::Door door = std::move(endpoint.door).value();
-  endpoint.door.reset();
+std::unique_ptr<net::Network> network_behind(Endpoint& endpoint, net::Door door,
+                                             std::unique_ptr<net::Device> device) {
   return std::make_unique<net::Network>(std::move(door), std::move(device), endpoint.address,
                                         endpoint.settings, endpoint.statistics, endpoint);
 }
@@ -31,20 +30,24 @@ std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local) {
   net::Choice choice = net::choose_device(settings, local, endpoint.statistics);
   endpoint.why_no_network = std::move(choice.why_none);
   if (!choice.interface) return nullptr;
-  endpoint.door.emplace(choice.kind, *choice.interface, settings, endpoint.address);
-  return choice.device ? behind_door(endpoint, std::move(choice.device)) : nullptr;
+  net::Door door(choice.kind, *choice.interface, settings, endpoint.address);
+  if (choice.device) return network_behind(endpoint, std::move(door), std::move(choice.device));
+  endpoint.door.emplace(std::move(door));
+  return nullptr;
 }
 
 void load_network(Endpoint& endpoint) noexcept {
   if (!endpoint.door) return;
-  const mpnd_status status = guarded([&, &door = *endpoint.door] {
-    auto network = behind_door(endpoint, net::open_device(door.kind, endpoint.settings,
-                                                          endpoint.statistics, door.interface));
+  net::Door door = std::move(*endpoint.door);
+  endpoint.door.reset();
+  const mpnd_status status = guarded([&] {
+    auto device =
+        net::open_device(door.kind, endpoint.settings, endpoint.statistics, door.interface);
+    auto network = network_behind(endpoint, std::move(door), std::move(device));
     if (endpoint.outside) watch_from_outside(endpoint.outside, network->descriptors());
     endpoint.network = std::move(network);
   });
   if (status == MPND_OK) return;
-  endpoint.door.reset();
   log(LogLevel::kWarn, "a peer needs the network, which cannot start: {}", mpnd_last_error());
   guarded([&] { endpoint.why_no_network = mpnd_last_error(); });
 }
