@@ -92,8 +92,9 @@ class RingWriter {
     ring.at(head).word.store(FrameWord::make(head, kind, size, next - head).bits,
                              std::memory_order_release);
     // Taking a line from the reader is the slow part of a write, so start on it early.
-    if (size < kCacheLine) {
+    if (size < kSpacedFrom) {
       __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
+      if (size > kOneLine) __builtin_prefetch(&ring.at(next + kPrefetchCells + 2), 1);
     } else if (size >= kFewestPrefetched && size <= kMostPrefetched) {
       // Not the line that the reader polls. Most likely the next frame is like this one.
       for (uint32_t cell = 2; cell < size / kCellSize; cell += 2)
@@ -125,7 +126,8 @@ class RingWriter {
   /// The processor takes a shorter frame's lines at once by itself, and memcpy a longer one's.
   static constexpr size_t kFewestPrefetched = 1536;
   static constexpr size_t kMostPrefetched = 2176;
-  static constexpr size_t kSpacedFrom = 2 * kCacheLine - sizeof(FrameWord) + 1;
+  static constexpr size_t kOneLine = kCacheLine - sizeof(FrameWord);
+  static constexpr size_t kSpacedFrom = kOneLine + kCacheLine + 1;
 
   /// The reader's processor fetches on past the end of a longer frame. A gap keeps it from taking
   /// the lines of the next while they are being written.
