@@ -83,10 +83,10 @@ fi_addr_t AddressVector::insert(const mpnd_address& address) {
 }
 
 void AddressVector::remove(fi_addr_t index) {
-  static_cast<void>(at(index));
+  const mpnd_address& address = at(index);
   removed_.insert(index);
   for (Endpoint* endpoint : domain->endpoints) {
-    if (&*endpoint->addresses == this) endpoint->forget_peer(index);
+    if (&*endpoint->addresses == this) endpoint->forget_peer(index, address);
   }
 }
 

@@ -237,8 +237,13 @@ mpnd_peer Endpoint::meet(fi_addr_t address) {
   return peers_[address] = met;
 }
 
-void Endpoint::forget_peer(fi_addr_t address) noexcept {
+void Endpoint::forget_peer(fi_addr_t address, const mpnd_address& bytes) noexcept {
   if (address < peers_.size()) peers_[address] = kUnmet;
+  // A peer that has only sent to us has a number too, though we have not met it.
+  mpnd_peer number = kUnmet;
+  if (is_any_address(&bytes) || mpnd_peer_add(handle(), &bytes, &number) != MPND_OK) return;
+  // Another index may name the same peer. The library refuses to remove one that is still in use.
+  if (std::ranges::find(peers_, number) == peers_.end()) mpnd_peer_remove(handle(), number);
 }
 
 ssize_t Endpoint::started_otherwise(mpnd_status status) {

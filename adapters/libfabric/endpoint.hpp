@@ -66,8 +66,8 @@ struct Endpoint final : Object<fid_ep> {
     return plain ? transmit.completions->vacancy() : nullptr;
   }
 
-  /// Needs the domain's mutex.
-  void forget_peer(fi_addr_t address) noexcept;
+  /// Also frees the peer, if it is lost. Needs the domain's mutex.
+  void forget_peer(fi_addr_t address, const mpnd_address& bytes) noexcept;
 
   /// What libfabric's call returns for an operation that the library was asked to start.
   [[gnu::always_inline]] ssize_t started(mpnd_status status) {

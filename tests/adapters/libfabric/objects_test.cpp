@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <poll.h>
 
 #include <array>
@@ -91,6 +92,48 @@ TEST(ProviderAddresses, DamagedOnesAreRefusedAndRemovedIndicesAreReused) {
   ok(fi_trecv(pair.a, nullptr, 0, nullptr, index, 0, 0, context_of(1)));
   pair.say("", 0);  // The index now names `a` itself.
   EXPECT_EQ(pair.next(pair.a).op_context, context_of(1));
+}
+
+/// Has `b` greet `a` and close, and `a` learn of the loss.
+void greet_and_close(Pair& pair) {
+  ok(fi_trecv(pair.a, nullptr, 0, nullptr, FI_ADDR_UNSPEC, 0, 0, nullptr));
+  pair.until([&] { return fi_tinject(pair.b, "", 0, pair.a.address, 0) == 0; });
+  EXPECT_EQ(pair.next(pair.a).err, 0);
+  ok(fi_trecv(pair.a, nullptr, 0, nullptr, pair.b.address, 0, 0, nullptr));
+  pair.b.endpoint.reset();
+  EXPECT_EQ(pair.next(pair.a).err, FI_EHOSTUNREACH);
+}
+
+TEST(ProviderAddresses, RemovingALostPeerFreesIt) {
+  Pair pair;
+  const auto heap_after = [&](int peers) {
+    for (int each = 0; each < peers; ++each) {
+      greet_and_close(pair);
+      ok(fi_av_remove(&*pair.addresses, &pair.b.address, 1, 0));
+      pair.open(pair.b, {});
+    }
+    return mallinfo2().uordblks;
+  };
+  constexpr int kPeers = 32;
+  const size_t before = heap_after(kPeers);
+  if (before == 0) GTEST_SKIP() << "a sanitizer's heap cannot be measured";
+  EXPECT_LT(heap_after(kPeers), before + kPeers * 256);  // One that is kept takes about 1 KiB.
+}
+
+TEST(ProviderAddresses, ASecondIndexOfALostPeerNeverComesToNameAnother) {
+  Pair pair;
+  mpnd_address name;
+  size_t size = sizeof name;
+  ok(fi_av_lookup(&*pair.addresses, pair.b.address, &name, &size));
+  fi_addr_t second = FI_ADDR_NOTAVAIL;
+  ok(fi_av_insert(&*pair.addresses, &name, 1, &second, 0, nullptr));
+  greet_and_close(pair);
+  EXPECT_EQ(fi_tinject(pair.a, "", 0, second, 0), -FI_EHOSTUNREACH);
+
+  ok(fi_av_remove(&*pair.addresses, &pair.b.address, 1, 0));
+  pair.open(pair.b, {});
+  pair.say("", 0);
+  EXPECT_EQ(fi_tinject(pair.a, "", 0, second, 0), -FI_EHOSTUNREACH);
 }
 
 TEST(ProviderWaiting, TimeOutsAndSignalsEndAWait) {
