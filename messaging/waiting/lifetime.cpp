@@ -20,17 +20,26 @@ namespace {
 /// Messages that peers may send on credit when the budget is spent: those of 1,024 usual windows.
 constexpr size_t kMostOnCredit = 1024 * kUsualWindow / cost_of(0);
 
-/// Stays out of the way for as long as the program keeps calling.
+constexpr std::chrono::microseconds kShortestNap{8};
+constexpr std::chrono::microseconds kLongestNap{1000};
+
+/// Stays out of the way for as long as the program keeps calling. A program that has left it work
+/// may be spinning on memory that a peer is to change, and so is not kept waiting the next time.
 void make_progress_for_program(Endpoint& endpoint) noexcept {
   Sharing& sharing = *endpoint.sharing;
-  while (!sharing.stopping) {
+  for (auto nap = kLongestNap; !sharing.stopping;) {
     const uint64_t calls = sharing.calls;
     const auto called = [&] { return sharing.calls != calls || sharing.stopping; };
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::this_thread::sleep_for(std::exchange(nap, std::min(2 * nap, kLongestNap)));
     if (called()) continue;
     const std::scoped_lock turn(sharing.lock);
     if (!called()) sleep_with_outside(endpoint);
-    guarded([&] { wait(endpoint, MPND_FOREVER, called); });  // The program's next wait says why.
+    const auto relieved = [&, work = endpoint.work] {
+      if (called()) return true;
+      if (endpoint.work != work) nap = kShortestNap;
+      return false;
+    };
+    guarded([&] { wait(endpoint, MPND_FOREVER, relieved); });  // The program's next wait says why.
   }
 }
 
