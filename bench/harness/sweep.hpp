@@ -11,7 +11,7 @@ namespace bench {
 
 /// The last size before each change in how a message to a local peer travels.
 inline constexpr auto kSwitches =
-    std::to_array<uint64_t>({16, 48, 64, 112, 4096, 8191, 8248, (64 << 10) - 1, 64 << 10});
+    std::to_array<uint64_t>({16, 48, 64, 112, 304, 4096, 8191, 8248, (64 << 10) - 1, 64 << 10});
 
 /// Round sizes, odd ones, and those on either side of each switch.
 inline std::vector<uint64_t> sweep_sizes() {

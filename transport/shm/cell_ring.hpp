@@ -91,15 +91,7 @@ class RingWriter {
     // Release: pairs with the acquire in peek(), and makes the frame's bytes visible.
     ring.at(head).word.store(FrameWord::make(head, kind, size, next - head).bits,
                              std::memory_order_release);
-    // Taking a line from the reader is the slow part of a write, so start on it early.
-    if (size < kSpacedFrom) {
-      __builtin_prefetch(&ring.at(next + kPrefetchCells), 1);
-      if (size > kOneLine) __builtin_prefetch(&ring.at(next + kPrefetchCells + 2), 1);
-    } else if (size >= kFewestPrefetched && size <= kMostPrefetched) {
-      // Not the line that the reader polls. Most likely the next frame is like this one.
-      for (uint32_t cell = 2; cell < size / kCellSize; cell += 2)
-        __builtin_prefetch(&ring.at(next + cell), 1);
-    }
+    prefetch_after(ring, next, next - head, size);
   }
 
   /// Learns how far the reader has come. Returns whether that made room.
@@ -122,17 +114,31 @@ class RingWriter {
   [[nodiscard]] uint32_t head() const noexcept { return head_; }
 
  private:
-  static constexpr uint32_t kPrefetchCells = 8;
-  /// The processor takes a shorter frame's lines at once by itself, and memcpy a longer one's.
-  static constexpr size_t kFewestPrefetched = 1536;
-  static constexpr size_t kMostPrefetched = 2176;
-  static constexpr size_t kOneLine = kCacheLine - sizeof(FrameWord);
-  static constexpr size_t kSpacedFrom = kOneLine + kCacheLine + 1;
+  static constexpr size_t kSpacedFrom = 5 * kCacheLine - sizeof(FrameWord) + 1;
 
   /// The reader's processor fetches on past the end of a longer frame. A gap keeps it from taking
   /// the lines of the next while they are being written.
   [[nodiscard]] uint32_t stride_of(size_t size) const noexcept {
     return FrameWord::cells_for(size) + (size >= kSpacedFrom ? ring_.count() / 256 : 0);
+  }
+
+  /// Taking a line from the reader is the slow part of a write, so this starts on it early, on the
+  /// guess that the next frames are like the last. It leaves the line that the reader polls.
+  [[gnu::always_inline]] static void prefetch_after(RingView ring, uint32_t next, uint32_t stride,
+                                                    size_t size) noexcept {
+    const auto take = [&](uint32_t from, uint32_t until) __attribute__((always_inline)) {
+      for (uint32_t cell = from; cell < until; cell += 2)
+        __builtin_prefetch(&ring.at(next + cell), 1);
+    };
+    if (stride <= 2) {
+      take(8, 10);
+    } else if (size < kSpacedFrom) {
+      const uint32_t skipped = stride == 4 ? 2 * stride : stride;
+      take(skipped, skipped + stride);
+    } else if (size >= 1536 && size <= 2176) {
+      // The processor takes a shorter frame's lines at once by itself, and memcpy a longer one's.
+      take(2, static_cast<uint32_t>(size / kCellSize));
+    }
   }
 
   RingView ring_;
