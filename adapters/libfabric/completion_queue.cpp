@@ -164,8 +164,12 @@ ssize_t CompletionQueue::read(Format* entries, size_t count) {
 
 ssize_t CompletionQueue::read_waiting(void* entries, size_t count, int timeout) {
   ssize_t result = -FI_EAGAIN;
+  const auto has_entry = [&] {
+    const std::scoped_lock lock(mutex_);
+    return refill();
+  };
   wait(timeout, [&] {
-    result = fi_cq_read(this, entries, count);
+    if (has_entry()) result = fi_cq_read(this, entries, count);
     return result != -FI_EAGAIN || (signalled_ && signalled_.exchange(false));
   });
   return result;

@@ -62,11 +62,8 @@ uint64_t Counter::read(Field field) noexcept {
 
 int Counter::wait_for(uint64_t threshold, int timeout) {
   const uint64_t failed = value(kFailed);
-  const bool decided = wait(timeout, [&] {
-    const std::scoped_lock lock(mutex_);
-    progress();
-    return value(kDone) >= threshold || value(kFailed) != failed;
-  });
+  const bool decided =
+      wait(timeout, [&] { return value(kDone) >= threshold || value(kFailed) != failed; });
   if (!decided) return -FI_ETIMEDOUT;
   return value(kDone) >= threshold ? 0 : -FI_EAVAIL;
 }

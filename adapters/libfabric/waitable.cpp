@@ -93,6 +93,11 @@ bool Waitable::arm_for_program() {
 }
 
 bool Waitable::wait(int timeout, const std::function<bool()>& done) {
+  const auto advance = [&] {
+    const std::scoped_lock lock(mutex_);
+    progress();
+  };
+  advance();
   if (done()) return true;
   if (timeout == 0) return false;
   ++waiters_;
@@ -102,7 +107,7 @@ bool Waitable::wait(int timeout, const std::function<bool()>& done) {
   const auto deadline = timeout < 0 ? Clock::time_point::max() : start + milliseconds(timeout);
   for (Clock::time_point now = start; now < deadline; now = Clock::now()) {
     if (now - start >= kSleepAfter && epoll_.number >= 0 && arm()) {
-      if (done()) return true;
+      if (done()) return true;  // With no progress, which would disarm the endpoints.
       const milliseconds nap = std::min(std::chrono::ceil<milliseconds>(deadline - now),
                                         waiters_ > 1 ? kSharedNap : kLongestSleep);
       pollfd watched{epoll_.number, POLLIN, 0};
@@ -110,6 +115,7 @@ bool Waitable::wait(int timeout, const std::function<bool()>& done) {
     } else if (now - start >= kYieldAfter) {
       std::this_thread::yield();
     }
+    advance();
     if (done()) return true;
   }
   return false;

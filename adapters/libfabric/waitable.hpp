@@ -46,7 +46,7 @@ class Waitable {
     if (++idle_rounds_ % kIdleRoundsPerYield == 0) std::this_thread::yield();
   }
 
-  /// Whether `done()` came true in time. It makes the progress. A negative time-out has no end.
+  /// Makes progress until `done()`, which only looks, or the time-out. A negative one has no end.
   bool wait(int milliseconds, const std::function<bool()>& done);
 
   /// Whether the program has something to look at before it sleeps.

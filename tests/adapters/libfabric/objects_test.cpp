@@ -150,6 +150,39 @@ TEST(ProviderWaiting, TimeOutsAndSignalsEndAWait) {
   EXPECT_EQ(fi_cntr_wait(&*pair.a.local, 3, -1), 0);
 }
 
+TEST(ProviderWaiting, AMessageWakesASleeper) {
+  const Pair sleeper;
+  const Pair waker;
+  mpnd_address name;
+  size_t size = sizeof name;
+  ok(fi_av_lookup(&*sleeper.addresses, sleeper.a.address, &name, &size));
+  fi_addr_t address = FI_ADDR_NOTAVAIL;
+  ok(fi_av_insert(&*waker.addresses, &name, 1, &address, 0, nullptr));
+
+  constexpr int kRounds = 8;
+  const auto time_of = [&](auto wait) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int round = 0; round < kRounds; ++round) {
+      ok(fi_trecv(sleeper.a, nullptr, 0, nullptr, FI_ADDR_UNSPEC, 0, 0, nullptr));
+      const std::jthread other([&](const std::stop_token& woken) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+        waker.until([&] { return fi_tinject(waker.a, "", 0, address, 0) == 0; });
+        waker.until([&] { return woken.stop_requested(); });
+      });
+      wait(round);
+    }
+    return std::chrono::steady_clock::now() - start;
+  };
+  // A sleeper that nothing wakes still looks once a second.
+  constexpr std::chrono::seconds kLimit{kRounds - 2};
+  fi_cq_tagged_entry entry;
+  EXPECT_LT(time_of([&](int) { ok(fi_cq_sread(&*sleeper.a.queue, &entry, 1, nullptr, -1)); }),
+            kLimit);
+  EXPECT_LT(
+      time_of([&](int round) { ok(fi_cntr_wait(&*sleeper.a.local, kRounds + round + 1, -1)); }),
+      kLimit);
+}
+
 TEST(ProviderWaiting, DescriptorBecomesReadableWhenAMessageComes) {
   const Pair pair;
   pollfd watched{-1, POLLIN, 0};
