@@ -16,7 +16,7 @@ class Pulls {
   /// Ask once for each transfer.
   bool should_pull(size_t length) noexcept {
     if (slow_ < kTrial || length > kLongestJudged) return true;
-    if (++slow_ == kBetweenTrials) slow_ = 0;
+    if (++slow_ >= kBetweenTrials) slow_ = 0;
     return false;
   }
 

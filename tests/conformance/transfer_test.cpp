@@ -1,6 +1,7 @@
 // Every byte of a message arrives, whatever its size, memory and timing.
 #include <sys/mman.h>
 
+#include "messaging/core/pulls.hpp"
 #include "tests/conformance/rank.hpp"
 
 namespace mpnd::test {
@@ -326,6 +327,17 @@ TEST(Transfer, SenderTakesOverTheCopyingOnceItIsSlowForTheReceiver) {
     for (int more = 0; more < 3; ++more) pass(++number, false);
     equal(rank.total(rank.statistic("bytes_copied_direct")), number * payload.size());
   });
+}
+
+TEST(Transfer, PullingGetsAnotherTrialHoweverManyLongPullsWereSlow) {
+  Pulls pulls;
+  // A transfer too long to be judged is always pulled, and its half is timed.
+  for (int transfer = 0; transfer < 2000; ++transfer) {
+    pulls.pull(1, [] { spin_for(std::chrono::microseconds(1)); });
+  }
+  int declined = 0;
+  while (declined < 2000 && !pulls.should_pull(kMiB)) ++declined;
+  EXPECT_LT(declined, 2000);
 }
 
 TEST(Transfer, ReceiverFinishesThoughTheSenderStopsMakingProgress) {
