@@ -6,12 +6,16 @@
 namespace mpnd {
 namespace {
 
+bool holds_little(const Endpoint& endpoint) noexcept {
+  return endpoint.statistics.unexpected_bytes < endpoint.settings.unexpected_max / 4;
+}
+
 /// An eighth of the cap is the index's. What peers may still send on credit must fit as well.
 Pressure pressure_on(const Endpoint& endpoint, const Peer& peer) {
   const uint64_t cap = endpoint.settings.unexpected_max;
   const uint64_t held = endpoint.statistics.unexpected_bytes;
   const uint64_t promised = std::min(endpoint.windows + endpoint.windows / 2, cap / 2);
-  if (peer.unexpected == 0 || held < cap / 4) return Pressure::kNone;
+  if (peer.unexpected == 0 || holds_little(endpoint)) return Pressure::kNone;
   return held + promised < cap - cap / 8 ? Pressure::kHeadersOnly : Pressure::kFull;
 }
 
@@ -24,7 +28,8 @@ uint64_t fair_window(const Endpoint& endpoint, size_t known) noexcept {
 /// While we can spare it, a peer has enough for a long burst never to wait for credit.
 uint64_t next_window(const Endpoint& endpoint, const Peer& peer) noexcept {
   const uint64_t others = endpoint.windows - peer.its_window;
-  const bool wide = others + kWidestWindow <= endpoint.settings.unexpected_max / 16;
+  const bool wide =
+      holds_little(endpoint) && others + kWidestWindow <= endpoint.settings.unexpected_max / 16;
   return wide ? kWidestWindow : fair_window(endpoint, endpoint.used.size());
 }
 

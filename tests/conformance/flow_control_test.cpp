@@ -92,6 +92,38 @@ TEST(FlowControl, ManySendersTogetherStayUnderTheCap) {
   });
 }
 
+TEST(FlowControl, NoWindowWidensWhileAnotherPeerFillsTheCap) {
+  REQUIRE_SHARED_MEMORY();  // A smaller cap has no wide windows, and a lossy network takes too
+                            // long.
+  const ScopedSetting cap("MPND_UNEXPECTED_MAX", "64M");
+  run({3}, [](Rank& rank) {
+    const Payload payload(MPND_INJECT_MAX);
+    const ErrorOutput errors;
+    const auto flood_from = [&](mpnd_peer sender) {
+      uint64_t sent = 0;
+      run_to_standstill(rank, errors, [&] {
+        const auto inject = [&] {
+          return mpnd_inject(rank, 0, 1, payload.data(), payload.size(), nullptr);
+        };
+        for (int tries = 0; rank.number() == sender && tries < 10'000; ++tries) {
+          inject() == MPND_OK ? ++sent : mpnd_progress(rank);
+        }
+        return sent;
+      });
+      return rank.total(sent) * payload.size();
+    };
+    flood_from(1);
+    // Messages that are received at once bring back credit, and would earn a wider window.
+    for (int round = 0; round < 64; ++round) {
+      const mpnd_request receive = rank.number() == 0 ? rank.irecv(2, 2, payload) : MPND_NO_REQUEST;
+      rank.barrier();
+      if (rank.number() == 2) rank.send(0, 2, payload);
+      rank.wait(receive);
+    }
+    at_most(flood_from(2), 256 * kKiB);
+  });
+}
+
 TEST(FlowControl, BlockingFloodStopsByItselfWellUnderTheCap) {
   const ScopedSetting cap("MPND_UNEXPECTED_MAX", "1M");
   run({2}, [](Rank& rank) {
