@@ -50,7 +50,7 @@ MPND_API mpnd_status mpnd_peer_add(mpnd_endpoint endpoint, const mpnd_address* a
                                    mpnd_peer* peer);
 
 /* Frees all that is kept for a peer that is lost or was never used. Its number goes to the next new
- * peer. MPND_ERR_BUSY if it is connected, or a message or a loan of its is still held. */
+ * peer. MPND_ERR_BUSY if it is connected or being probed, or a message or a loan of its is held. */
 MPND_API mpnd_status mpnd_peer_remove(mpnd_endpoint endpoint, mpnd_peer peer);
 
 typedef struct mpnd_peer_info {

@@ -172,7 +172,8 @@ mpnd_status mpnd_release(mpnd_endpoint endpoint, void* buffer) {
 mpnd_status mpnd_probe(mpnd_endpoint endpoint, mpnd_peer peer, uint64_t tag, uint64_t ignore,
                        uint64_t timeout, mpnd_event* event, mpnd_message* claimed) {
   return with_endpoint(endpoint, [&](Endpoint& self) {
-    const Peer* from = peer != MPND_ANY_PEER ? &peer_at(self, peer) : nullptr;
+    Peer* from = peer != MPND_ANY_PEER ? &peer_at(self, peer) : nullptr;
+    const Probed probed(from);
     const Pattern pattern = Pattern::of(peer, tag, ignore);
     Message* message = nullptr;
     const auto decided = [&] {

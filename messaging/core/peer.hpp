@@ -94,6 +94,7 @@ struct Peer : Hook {
 
   uint64_t silence = 0;  ///< How long it has been since its last pong.
   bool pinged = false;
+  unsigned probes = 0;  ///< Calls of mpnd_probe that are waiting for it.
 };
 
 }  // namespace mpnd

@@ -160,6 +160,7 @@ void remove_peer(Endpoint& endpoint, mpnd_peer id) {
   Peer* peer = used_peer(endpoint, id);
   if (peer != nullptr) {
     if (!peer->lost()) raise(MPND_ERR_BUSY, "peer {} is connected", id);
+    if (peer->probes != 0) raise(MPND_ERR_BUSY, "another thread is still probing peer {}", id);
     return_loans(endpoint);
     if (peer->unexpected != 0 || peer->borrowed != 0) {
       raise(MPND_ERR_BUSY, "receive the messages of peer {} and release its buffers first", id);

@@ -37,6 +37,21 @@ Peer& willing_peer(Endpoint& endpoint, mpnd_peer id);
 /// Fails all that waits for the peer. What it has sent can still be received.
 void lose_peer(Endpoint& endpoint, Peer& peer, mpnd_status status, const std::string& reason);
 
+/// Keeps a peer from being removed while a wait lets other threads use the endpoint.
+class Probed {
+ public:
+  explicit Probed(Peer* peer) noexcept : peer_(peer) {
+    if (peer_ != nullptr) ++peer_->probes;
+  }
+  Probed(const Probed&) = delete;
+  ~Probed() {
+    if (peer_ != nullptr) --peer_->probes;
+  }
+
+ private:
+  Peer* peer_;
+};
+
 /// Frees its number. Raises unless it is lost or unused, and nothing of its is held.
 void remove_peer(Endpoint& endpoint, mpnd_peer id);
 

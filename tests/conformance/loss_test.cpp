@@ -151,6 +151,27 @@ TEST(PeerDeath, RemovingThePeerFreesItsNumberOnceNothingOfItsIsHeld) {
   });
 }
 
+TEST(PeerDeath, ProbeOfAnotherThreadHearsOfTheLossBeforeThePeerIsRemoved) {
+  const auto body = [](Rank& rank) {
+    rank.greet(rank.other());
+    rank.meet();
+    if (rank.number() == 1) {
+      rank.barrier();
+      raise(SIGKILL);
+    }
+    const uint64_t sleeps = rank.statistic("sleeps");
+    const std::jthread prober([&] {
+      is(mpnd_probe(rank, 1, 1, 0, kPatience, nullptr, nullptr), MPND_ERR_PEER_LOST, "peer 1 is");
+    });
+    while (rank.statistic("sleeps") == sleeps) sleep_ms(5);
+    rank.barrier();
+    mpnd_status status = MPND_ERR_BUSY;
+    while (status == MPND_ERR_BUSY && mpnd_progress(rank) >= 0) status = mpnd_peer_remove(rank, 1);
+    ok(status);
+  };
+  run({2, 1}, body, {.flags = MPND_ENDPOINT_SHARED});
+}
+
 TEST(PeerDeath, NewPeersThatCallJustAsTheyAreCalledAreNotTakenForOldOnes) {
   run({3}, [](Rank& rank) {
     std::mt19937_64 random(seed() + rank.number());
