@@ -109,8 +109,9 @@ struct Endpoint final : LinkOwner {
   Address address = Address::fresh();
   mpnd_endpoint handle = nullptr;
   std::string why_no_network;
-  std::optional<net::Door> door;  ///< Stands in for a network that no peer has needed yet.
-  std::unique_ptr<net::Network> network;
+  bool warned_no_network = false;
+  std::optional<net::Door> door;          ///< Empty if there is to be no network.
+  std::unique_ptr<net::Network> network;  ///< It may be null until a peer needs it.
   shm::ShmTransport shm;  ///< Even when it is not named, it carries what is sent to ourselves.
 
   std::vector<std::unique_ptr<Peer>> peers;         ///< By number. Null until first used.

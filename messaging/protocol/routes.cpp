@@ -16,10 +16,18 @@ const char* network_of(const Address& address) {
   return "no network";
 }
 
-std::unique_ptr<net::Network> network_behind(Endpoint& endpoint, net::Door door,
+std::unique_ptr<net::Network> network_behind(Endpoint& endpoint, const net::Door& door,
                                              std::unique_ptr<net::Device> device) {
-  return std::make_unique<net::Network>(std::move(door), std::move(device), endpoint.address,
+  return std::make_unique<net::Network>(door, std::move(device), endpoint.address,
                                         endpoint.settings, endpoint.statistics, endpoint);
+}
+
+/// If it raises, nothing has changed.
+void load_network(Endpoint& endpoint, const net::Door& door) {
+  auto device = net::open_device(door.kind, endpoint.settings, endpoint.statistics, door.interface);
+  auto network = network_behind(endpoint, door, std::move(device));
+  if (endpoint.outside) watch_from_outside(endpoint.outside, network->descriptors());
+  endpoint.network = std::move(network);
 }
 
 }  // namespace
@@ -30,26 +38,19 @@ std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local) {
   net::Choice choice = net::choose_device(settings, local, endpoint.statistics);
   endpoint.why_no_network = std::move(choice.why_none);
   if (!choice.interface) return nullptr;
-  net::Door door(choice.kind, *choice.interface, settings, endpoint.address);
-  if (choice.device) return network_behind(endpoint, std::move(door), std::move(choice.device));
-  endpoint.door.emplace(std::move(door));
-  return nullptr;
+  const net::Door& door =
+      endpoint.door.emplace(choice.kind, *choice.interface, settings, endpoint.address);
+  return choice.device ? network_behind(endpoint, door, std::move(choice.device)) : nullptr;
 }
 
-void load_network(Endpoint& endpoint) noexcept {
-  if (!endpoint.door) return;
-  net::Door door = std::move(*endpoint.door);
-  endpoint.door.reset();
-  const mpnd_status status = guarded([&] {
-    auto device =
-        net::open_device(door.kind, endpoint.settings, endpoint.statistics, door.interface);
-    auto network = network_behind(endpoint, std::move(door), std::move(device));
-    if (endpoint.outside) watch_from_outside(endpoint.outside, network->descriptors());
-    endpoint.network = std::move(network);
-  });
-  if (status == MPND_OK) return;
-  log(LogLevel::kWarn, "a peer needs the network, which cannot start: {}", mpnd_last_error());
-  guarded([&] { endpoint.why_no_network = mpnd_last_error(); });
+void answer_door(Endpoint& endpoint) {
+  if (endpoint.network || !endpoint.door) return;
+  const net::Door& door = *endpoint.door;
+  if (!door.has_caller() || guarded([&] { load_network(endpoint, door); }) == MPND_OK) return;
+  if (!std::exchange(endpoint.warned_no_network, true)) {
+    log(LogLevel::kWarn, "a caller needs the network, which cannot start: {}", mpnd_last_error());
+  }
+  door.turn_away();
 }
 
 void watch_from_outside(const Descriptor& outside, std::span<const int> descriptors) {
@@ -73,8 +74,7 @@ Route route_to(Endpoint& endpoint, const Address& address) {
   const auto none = [&](std::string_view why) {
     return Route{Way::kNone, "", fmt::format("{}, and {}", where, why)};
   };
-  load_network(endpoint);
-  if (!endpoint.network) return none("we have no network: " + endpoint.why_no_network);
+  if (!endpoint.door) return none("we have no network: " + endpoint.why_no_network);
   if ((common & ~kShmBit) == 0) {
     return none(fmt::format("it has {} where we have {}; give both the same MPND_TRANSPORTS",
                             network_of(address), network_of(own)));
@@ -82,6 +82,7 @@ Route route_to(Endpoint& endpoint, const Address& address) {
   if (!here && net::is_loopback(net::lifeline_of(address))) {
     return none("it listens only on loopback; give it another MPND_INTERFACE");
   }
+  if (!endpoint.network) load_network(endpoint, *endpoint.door);
   return {Way::kNetwork, endpoint.network->name(),
           fmt::format("{}; {}", where, endpoint.network->traits().description)};
 }

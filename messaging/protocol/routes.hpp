@@ -9,8 +9,8 @@ namespace mpnd {
 /// program has no peer on another host. Null too if it has only a door for now.
 std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local);
 
-/// Replaces the endpoint's door with the network behind it, or else warns and leaves it with none.
-void load_network(Endpoint& endpoint) noexcept;
+/// Loads the network if a caller is waiting for that. If it cannot start, turns the caller away.
+void answer_door(Endpoint& endpoint);
 
 /// Has the descriptor that the program polls watch these too. A negative one is left out.
 void watch_from_outside(const Descriptor& outside, std::span<const int> descriptors);
@@ -23,7 +23,7 @@ struct Route {
   std::string why;
 };
 
-/// Loads the network, if this is the first peer to need it.
+/// Loads the network if this is the first peer to need it, and raises if that cannot start.
 Route route_to(Endpoint& endpoint, const Address& address);
 
 /// Tries the transport at `index`. Raises past the last.

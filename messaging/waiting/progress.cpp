@@ -42,7 +42,7 @@ int attend(Endpoint& endpoint, uint64_t patience) noexcept {
   if (endpoint.settings.peer_timeout_ns != 0) {
     check_silence(endpoint, time - std::exchange(endpoint.last_silence_check, time));
   }
-  if (endpoint.door && endpoint.door->has_caller()) load_network(endpoint);
+  answer_door(endpoint);
   const bool lost = endpoint.network && endpoint.network->service(now());
   return endpoint.shm.service() || lost ? 1 : 0;
 }

@@ -26,6 +26,19 @@ void leave_every_network() {
   ok(mpnd_setting_set("MPND_INTERFACE", nullptr));
 }
 
+void keep_only_loopback() {
+  leave_every_network();
+  ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
+  equal(ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &loopback), 0);
+}
+
+/// For endpoints that are each a job of one.
+mpnd_peer add(const Rank& rank, const Rank& other) {
+  mpnd_peer peer = 0;
+  ok(mpnd_peer_add(rank, other.addresses.data(), &peer));
+  return peer;
+}
+
 class Plugin : public testing::Test {
  protected:
   void SetUp() override {
@@ -74,9 +87,7 @@ TEST_F(Plugin, IsLoadedOnlyIfTheJobMayBeOnSeveralHosts) {
 TEST_F(Plugin, ForTcpAloneIsLoadedByTheFirstCallToOrFromARemotePeer) {
   if (numa::has_fast_nic()) GTEST_SKIP() << "this host has more than TCP";
   run_on(nullptr, 1, [](Process& process) {
-    leave_every_network();
-    ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
-    equal(ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &loopback), 0);
+    keep_only_loopback();
     const Rank called(process);
     const Rank caller(process);
     called.greet(0);
@@ -86,11 +97,6 @@ TEST_F(Plugin, ForTcpAloneIsLoadedByTheFirstCallToOrFromARemotePeer) {
 
     ok(mpnd_setting_set("MPND_TRANSPORTS", "ofi"));
     const Rank remote(process);
-    const auto add = [](const Rank& rank, const Rank& other) {
-      mpnd_peer peer = 0;
-      ok(mpnd_peer_add(rank, other.addresses.data(), &peer));
-      return peer;
-    };
     const std::jthread relay([&] {
       const uint64_t value = remote.receive(MPND_ANY_PEER, 1);
       remote.send(add(remote, called), 2, value);
@@ -105,6 +111,24 @@ TEST_F(Plugin, ForTcpAloneIsLoadedByTheFirstCallToOrFromARemotePeer) {
         equal(poll(&readable, 1, kPatience / kMillisecond), 1);
     }
     equal(*reinterpret_cast<const uint64_t*>(room.data()), 77U);
+  });
+}
+
+TEST_F(Plugin, ThatCannotStartForItsFirstPeerIsTriedAgain) {
+  if (numa::has_fast_nic()) GTEST_SKIP() << "this host has more than TCP";
+  run_on(nullptr, 1, [](Process& process) {
+    keep_only_loopback();
+    const Rank caller(process);
+    ok(mpnd_setting_set("MPND_TRANSPORTS", "ofi"));
+    const Rank remote(process);
+    const mpnd_peer peer = add(caller, remote);
+    const rlim_t descriptors = limit(RLIMIT_NOFILE, 0);
+    const mpnd_status status = mpnd_send(caller, peer, 1, nullptr, 0);
+    limit(RLIMIT_NOFILE, descriptors);
+    holds(status < 0 && status != MPND_ERR_PEER_LOST, "a shortage passed for a lost peer");
+
+    const std::jthread receiver([&] { equal(remote.receive(MPND_ANY_PEER, 1), 77U); });
+    caller.send(peer, 1, 77);
   });
 }
 

@@ -95,8 +95,8 @@ void fuzz_network(Input& input) {
   net::Counters counters;
   auto made = std::make_unique<MockDevice>();
   MockDevice& device = *made;
-  net::Door door(net::kKinds[0], made->traits.interface, settings, address);
-  net::Network network(std::move(door), std::move(made), address, settings, counters, owner);
+  const net::Door door(net::kKinds[0], made->traits.interface, settings, address);
+  net::Network network(door, std::move(made), address, settings, counters, owner);
 
   std::array<Descriptor, 3> lines;
   bool entitled = false;

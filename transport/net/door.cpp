@@ -20,4 +20,9 @@ bool Door::has_caller() const noexcept {
   return poll(&watched, 1, 0) > 0;
 }
 
+void Door::turn_away() const {
+  std::list<Lifeline> caller;
+  listener.accept(caller);
+}
+
 }  // namespace mpnd::net

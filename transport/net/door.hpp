@@ -11,6 +11,8 @@ struct Door {
   Door(Kind network_kind, Interface on, const Settings& settings, Address& address);
 
   [[nodiscard]] bool has_caller() const noexcept;
+  /// Hangs up on a caller. A peer calls again a few times before it counts us as lost.
+  void turn_away() const;
 
   Kind kind;
   Interface interface;

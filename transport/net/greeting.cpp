@@ -51,7 +51,7 @@ void Network::unwatch(const Lifeline& line) noexcept {
   epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, line.descriptor(), nullptr);
 }
 
-void Network::listen() { watch(listener_.descriptor(), EPOLLIN, kListener); }
+void Network::listen() { watch(door_.listener.descriptor(), EPOLLIN, kListener); }
 
 std::unique_ptr<Link> Network::connect(const Address& address) {
   auto link = std::make_unique<NetLink>(*this, address);
@@ -97,7 +97,7 @@ void Network::hear_sockets() {
 }
 
 void Network::hear_callers() {
-  for (; !unheard_.empty() || listener_.accept(unheard_); unheard_.pop_front()) {
+  for (; !unheard_.empty() || door_.listener.accept(unheard_); unheard_.pop_front()) {
     Lifeline& line = unheard_.front();
     if (line.descriptor() < 0) continue;  // It went to a link, and then something raised.
     const uint64_t source = last_caller_ += 2;

@@ -6,9 +6,9 @@
 
 namespace mpnd::net {
 
-Network::Network(Door door, std::unique_ptr<Device> device, const Address& address,
+Network::Network(const Door& door, std::unique_ptr<Device> device, const Address& address,
                  const Settings& settings, Counters& counters, LinkOwner& owner)
-    : kind_(door.kind),
+    : door_(door),
       device_(std::move(device)),
       counters_(counters),
       owner_(owner),
@@ -26,8 +26,7 @@ Network::Network(Door door, std::unique_ptr<Device> device, const Address& addre
             return enrol(memory, Registration::kLocalWrite | Registration::kRemoteRead).release();
           },
           [](std::span<std::byte>, void* made) { delete static_cast<Registration*>(made); }),
-      epoll_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1"),
-      listener_(std::move(door.listener)) {
+      epoll_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1") {
   listen();
   counters_.receive_memory = receives_.area.mapping.size();
   receives_.replenish();

@@ -13,13 +13,13 @@ namespace mpnd::net {
 
 class Network final : Completions {
  public:
-  /// `owner` destroys its links, and every pin that they gave it, before this goes.
-  Network(Door door, std::unique_ptr<Device> device, const Address& address,
+  /// `door` outlives this. `owner` first destroys its links, and every pin that they gave it.
+  Network(const Door& door, std::unique_ptr<Device> device, const Address& address,
           const Settings& settings, Counters& counters, LinkOwner& owner);
   Network(const Network&) = delete;
   ~Network();
 
-  [[nodiscard]] const char* name() const noexcept { return kind_.name; }
+  [[nodiscard]] const char* name() const noexcept { return door_.kind.name; }
   [[nodiscard]] const Device::Traits& traits() const noexcept { return device_->traits; }
 
   /// Never waits for the peer. If that is gone, the link is lost at a later service().
@@ -128,7 +128,7 @@ class Network final : Completions {
   void heed(NetLink& link, const Words& words);
   [[nodiscard]] mpnd_status verdict_on(const Words& words) const noexcept;
 
-  Kind kind_;
+  const Door& door_;
   std::unique_ptr<Device> device_;
   Counters& counters_;
   LinkOwner& owner_;
@@ -160,7 +160,6 @@ class Network final : Completions {
   bool leaving_ = false;
 
   Descriptor epoll_;
-  Lifeline listener_;
   std::list<Lifeline> unheard_;  ///< Callers to be heard next. They stay here if that raises.
   std::map<uint64_t, Lifeline> callers_;  ///< Accepted, but yet to say who they are.
   uint64_t last_caller_ = 0;
