@@ -17,6 +17,7 @@
 #include "runtime/base/handle_table.hpp"
 #include "runtime/pool/owned_pool.hpp"
 #include "runtime/region/region.hpp"
+#include "transport/epoll.hpp"
 #include "transport/net/network.hpp"
 #include "transport/shm/shm_transport.hpp"
 
@@ -135,9 +136,9 @@ struct Endpoint final : LinkOwner {
   std::unordered_map<uint64_t, Exposure> exposures;  ///< By key.
 
   Company company;
-  Descriptor kick;     ///< Wakes the thread that sleeps for a shared endpoint.
-  Descriptor outside;  ///< What the program polls. Made on demand, with...
-  Descriptor alarm;    ///< ...the timer that ends its naps.
+  Descriptor kick;               ///< Wakes the thread that sleeps for a shared endpoint.
+  std::optional<Epoll> outside;  ///< What the program polls. Made on demand, with...
+  Descriptor alarm;              ///< ...the timer that ends its naps.
   bool armed_outside = false;
 };
 

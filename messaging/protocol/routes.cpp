@@ -1,7 +1,6 @@
 #include "messaging/protocol/routes.hpp"
 
 #include <fmt/format.h>
-#include <sys/epoll.h>
 
 #include "runtime/base/log.hpp"
 #include "transport/net/interfaces.hpp"
@@ -26,7 +25,7 @@ std::unique_ptr<net::Network> network_behind(Endpoint& endpoint, const net::Door
 void load_network(Endpoint& endpoint, const net::Door& door) {
   auto device = net::open_device(door.kind, endpoint.settings, endpoint.statistics, door.interface);
   auto network = network_behind(endpoint, door, std::move(device));
-  if (endpoint.outside) watch_from_outside(endpoint.outside, network->descriptors());
+  if (endpoint.outside) watch_from_outside(*endpoint.outside, network->descriptors());
   endpoint.network = std::move(network);
 }
 
@@ -53,12 +52,9 @@ void answer_door(Endpoint& endpoint) {
   door.turn_away();
 }
 
-void watch_from_outside(const Descriptor& outside, std::span<const int> descriptors) {
+void watch_from_outside(const Epoll& outside, std::span<const int> descriptors) {
   for (const int descriptor : descriptors) {
-    epoll_event event{.events = EPOLLIN};
-    if (descriptor >= 0 && epoll_ctl(outside.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
-      raise_errno("epoll_ctl");
-    }
+    if (descriptor >= 0) outside.watch(descriptor);
   }
 }
 

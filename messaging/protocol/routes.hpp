@@ -13,7 +13,7 @@ std::unique_ptr<net::Network> open_network(Endpoint& endpoint, bool local);
 void answer_door(Endpoint& endpoint);
 
 /// Has the descriptor that the program polls watch these too. A negative one is left out.
-void watch_from_outside(const Descriptor& outside, std::span<const int> descriptors);
+void watch_from_outside(const Epoll& outside, std::span<const int> descriptors);
 
 enum class Way { kNone, kShm, kNetwork };
 

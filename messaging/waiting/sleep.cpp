@@ -1,7 +1,6 @@
 #include "messaging/waiting/sleep.hpp"
 
 #include <poll.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
@@ -89,13 +88,12 @@ void kick(Endpoint& endpoint) noexcept {
 }
 
 int outside_descriptor(Endpoint& endpoint) {
-  if (endpoint.outside) return endpoint.outside.get();
-  Descriptor outside(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
+  if (endpoint.outside) return endpoint.outside->descriptor();
+  Epoll outside;
   endpoint.alarm = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create"};
   watch_from_outside(outside, std::array{endpoint.shm.descriptor(), endpoint.alarm.get()});
   watch_from_outside(outside, network_descriptors(endpoint));
-  endpoint.outside = std::move(outside);
-  return endpoint.outside.get();
+  return endpoint.outside.emplace(std::move(outside)).descriptor();
 }
 
 bool arm_outside(Endpoint& endpoint) {
@@ -117,8 +115,8 @@ bool arm_outside(Endpoint& endpoint) {
 }
 
 void sleep_with_outside(Endpoint& endpoint) noexcept {
-  if (endpoint.armed_outside && !endpoint.sharing->asleep) {
-    doze(endpoint, endpoint.outside.get(), MPND_FOREVER);
+  if (endpoint.outside && endpoint.armed_outside && !endpoint.sharing->asleep) {
+    doze(endpoint, endpoint.outside->descriptor(), MPND_FOREVER);
   }
 }
 

@@ -1,7 +1,6 @@
 // How network peers meet. The caller opens a lifeline and greets; the other end checks that, and
 // greets back. If both call at once, each answers the other, and the link keeps both lifelines.
 #include <fmt/format.h>
-#include <sys/epoll.h>
 
 #include <system_error>
 
@@ -39,19 +38,7 @@ std::string meaning_of_end(int error, const Address& peer) {
 
 }  // namespace
 
-void Network::watch(int descriptor, uint32_t events, uint64_t source) {
-  epoll_event event{.events = events, .data = {.u64 = source}};
-  if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, descriptor, &event) != 0 &&
-      epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
-    raise_errno("watching a network peer's socket");
-  }
-}
-
-void Network::unwatch(const Lifeline& line) noexcept {
-  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, line.descriptor(), nullptr);
-}
-
-void Network::listen() { watch(door_.listener.descriptor(), EPOLLIN, kListener); }
+void Network::listen() { epoll_.watch(door_.listener.descriptor(), {.u64 = kListener}); }
 
 std::unique_ptr<Link> Network::connect(const Address& address) {
   auto link = std::make_unique<NetLink>(*this, address);
@@ -64,25 +51,25 @@ void Network::call(NetLink& link) {
   const sockaddr_storage where = lifeline_of(link.peer_);
   Lifeline line(where.ss_family, timeout_);
   line.call(where);
-  watch(line.descriptor(), EPOLLOUT, link.token_);
+  epoll_.watch(line.descriptor(), {.u64 = link.token_}, EPOLLOUT);
   link.lines_.push_front(std::move(line));
   if (link.calls_++ > 0) link.lines_.erase(std::next(link.lines_.begin()));
   service_due_ = true;
 }
 
 void Network::greet(NetLink& link, Lifeline& line) {
-  watch(line.descriptor(), EPOLLIN, link.token_);
+  epoll_.watch(line.descriptor(), {.u64 = link.token_});
   line.calling = false;
   line.say({{Notice::kHello},
             {address_.bytes(), link.peer_.identity, job_key_, link.token_, link.channel_->card()}});
 }
 
 void Network::hear_sockets() {
-  std::array<epoll_event, 64> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
-  service_due_ |= count == static_cast<int>(events.size());
+  std::array<epoll_event, 64> room;
+  const std::span events = epoll_.ready(room);
+  service_due_ |= events.size() == room.size();
   bool called = false;
-  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+  for (const epoll_event& event : events) {
     const uint64_t source = event.data.u64;
     called |= source == kListener;
     if (const auto found = callers_.find(source); found != callers_.end()) {
@@ -101,10 +88,10 @@ void Network::hear_callers() {
     Lifeline& line = unheard_.front();
     if (line.descriptor() < 0) continue;  // It went to a link, and then something raised.
     const uint64_t source = last_caller_ += 2;
-    watch(line.descriptor(), EPOLLIN, source);
+    epoll_.watch(line.descriptor(), {.u64 = source});
     if (!hear_caller(line)) callers_.emplace(source, std::move(line));
     if (callers_.size() <= kMostSilentCallers) continue;
-    unwatch(callers_.begin()->second);
+    epoll_.unwatch(callers_.begin()->second.descriptor());
     callers_.erase(callers_.begin());
   }
 }
@@ -127,7 +114,7 @@ bool Network::hear_caller(Lifeline& line) {
   if (verdict != MPND_OK) {
     log(LogLevel::kInfo, "refused a network caller that did not show our address and job key");
     line.say({{.kind = Notice::kRefusal, .status = static_cast<int16_t>(verdict)}});
-    unwatch(line);
+    epoll_.unwatch(line.descriptor());
     return true;
   }
   const Address address = Address::parse(words->greeting.from);
@@ -139,7 +126,7 @@ bool Network::hear_caller(Lifeline& line) {
   if (link == nullptr || link->peer_.identity != address.identity || link->ending_ ||
       !link->channel_ || link->lines_.size() > 1) {
     line.say({{.kind = Notice::kRefusal, .status = MPND_ERR_PEER_LOST}});
-    unwatch(line);
+    epoll_.unwatch(line.descriptor());
     return true;
   }
   greet(*link, link->lines_.emplace_back(std::move(line)));
@@ -157,7 +144,7 @@ void Network::hear(NetLink& link, bool connected) {
       line.greeted = true;
     }
     if (line.error() == 0) continue;
-    unwatch(line);
+    epoll_.unwatch(line.descriptor());
     const bool unanswered = link.calls_ > 0 && &line == &link.lines_.front() && !line.greeted;
     if (unanswered && line.error() == ECONNRESET && link.calls_ < kMostCalls && !link.ending_) {
       return call(link);

@@ -1,7 +1,5 @@
 #include "transport/net/network.hpp"
 
-#include <sys/epoll.h>
-
 #include <bit>
 
 namespace mpnd::net {
@@ -25,8 +23,7 @@ Network::Network(const Door& door, std::unique_ptr<Device> device, const Address
           [this](std::span<std::byte> memory) {
             return enrol(memory, Registration::kLocalWrite | Registration::kRemoteRead).release();
           },
-          [](std::span<std::byte>, void* made) { delete static_cast<Registration*>(made); }),
-      epoll_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1") {
+          [](std::span<std::byte>, void* made) { delete static_cast<Registration*>(made); }) {
   listen();
   counters_.receive_memory = receives_.area.mapping.size();
   receives_.replenish();
@@ -53,7 +50,7 @@ void Network::enlist(NetLink& link) {
 }
 
 void Network::delist(NetLink& link) noexcept {
-  for (const Lifeline& line : link.lines_) unwatch(line);
+  for (const Lifeline& line : link.lines_) epoll_.unwatch(line.descriptor());
   for (Sender& sender : senders_) {
     if (sender.link == &link) sender.link = nullptr;
   }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "runtime/buffers/registration.hpp"
+#include "transport/epoll.hpp"
 #include "transport/net/door.hpp"
 #include "transport/net/link.hpp"
 
@@ -61,7 +62,7 @@ class Network final : Completions {
   /// The first is readable when a peer calls or goes, and the second, which may be -1, after arm()
   /// when the device has work. Putting that in an epoll set would cost every packet a wake-up call.
   [[nodiscard]] std::array<int, 2> descriptors() const noexcept {
-    return {epoll_.get(), device_->descriptor()};
+    return {epoll_.descriptor(), device_->descriptor()};
   }
   /// Returns how many nanoseconds a thread may now sleep on the descriptors.
   uint64_t arm() noexcept;
@@ -116,8 +117,6 @@ class Network final : Completions {
   bool age_links(uint64_t time);
 
   // In greeting.cpp.
-  void watch(int descriptor, uint32_t events, uint64_t source);
-  void unwatch(const Lifeline& line) noexcept;
   void listen();
   void call(NetLink& link);
   void greet(NetLink& link, Lifeline& line);
@@ -159,7 +158,7 @@ class Network final : Completions {
   bool service_due_ = false;
   bool leaving_ = false;
 
-  Descriptor epoll_;
+  Epoll epoll_;
   std::list<Lifeline> unheard_;  ///< Callers to be heard next. They stay here if that raises.
   std::map<uint64_t, Lifeline> callers_;  ///< Accepted, but yet to say who they are.
   uint64_t last_caller_ = 0;

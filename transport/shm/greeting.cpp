@@ -1,7 +1,5 @@
 // How local peers meet. The caller leaves its Hello in the listener's queue, and may write to its
 // ring at once. The other end answers with its own when it next runs, unless it has called too.
-#include <sys/epoll.h>
-
 #include <algorithm>
 
 #include <millpond/error.hpp>
@@ -31,18 +29,6 @@ struct Heard {
 
 }  // namespace
 
-void ShmTransport::watch(const Socket& socket, ShmLink* link) {
-  epoll_event event{.events = EPOLLIN, .data = {.ptr = link}};
-  if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, socket.descriptor(), &event) != 0 &&
-      epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket.descriptor(), &event) != 0) {
-    raise_errno("watching a local peer's socket");
-  }
-}
-
-void ShmTransport::unwatch(const Socket& socket) noexcept {
-  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket.descriptor(), nullptr);
-}
-
 void ShmTransport::greet(ShmLink& link) {
   const Socket& socket = link.sockets_.front();
   Socket::Result result = link.inbound_ && link.sockets_.size() == 1
@@ -52,7 +38,7 @@ void ShmTransport::greet(ShmLink& link) {
     if (!socket.other_end().same_user) {
       return end(link, {MPND_ERR_ACCESS, "it belongs to another user", true});
     }
-    watch(socket, &link);
+    epoll_.watch(socket.descriptor(), {.ptr = &link});
     Hello hello = hello_;
     link.describe_ring(hello);
     const std::array files{segment_.file().descriptor(), Arena::instance().descriptor()};
@@ -78,10 +64,10 @@ void ShmTransport::greet_shy() {
 }
 
 void ShmTransport::hear_sockets() {
-  std::array<epoll_event, 64> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
-  service_due_ |= count == static_cast<int>(events.size());
-  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+  std::array<epoll_event, 64> room;
+  const std::span events = epoll_.ready(room);
+  service_due_ |= events.size() == room.size();
+  for (const epoll_event& event : events) {
     if (event.data.ptr != nullptr) hear(*static_cast<ShmLink*>(event.data.ptr));
     callers_due_ |= event.data.ptr == nullptr;
   }
@@ -107,13 +93,13 @@ bool ShmTransport::admits(const Hello& hello) const {
 /// Returns whether the socket has been refused or has gone to a link.
 bool ShmTransport::hear_caller(Socket& socket) {
   if (socket.descriptor() < 0 || !socket.other_end().same_user) return true;
-  watch(socket, nullptr);
+  epoll_.watch(socket.descriptor());
   const Heard heard(socket);
   if (heard.result == Socket::Result::kLater) return false;
   if (heard.result == Socket::Result::kGone || !heard.is_hello || !admits(heard.hello)) {
     log(LogLevel::kInfo, "refused a local caller that did not show our address and job key");
     notify(socket, Notice::kWrongKey);
-    unwatch(socket);
+    epoll_.unwatch(socket.descriptor());
     return true;
   }
   const Address address = Address::parse(heard.hello.from);
@@ -123,11 +109,11 @@ bool ShmTransport::hear_caller(Socket& socket) {
   ShmLink* link = found != links_.end() ? found->second : nullptr;
   if (link == nullptr || link->peer_ != address.identity || link->inbound_ ||
       (link->ending_ && std::ranges::count(ending_, link) == 0)) {
-    unwatch(socket);
+    epoll_.unwatch(socket.descriptor());
     return true;
   }
   link->sockets_.push_back(std::move(socket));
-  if (!link->ending_) watch(link->sockets_.back(), link);
+  if (!link->ending_) epoll_.watch(link->sockets_.back().descriptor(), {.ptr = link});
   hear(*link);
   if (called_first && !link->ending_) greet(*link);
   close_spare(*link);
@@ -140,7 +126,7 @@ void ShmTransport::close_spare(ShmLink& link) noexcept {
   std::vector<Socket>& sockets = link.sockets_;
   if (sockets.size() == 2 && link.greeted_ && !link.ending_ && identity_.name > link.peer_.name &&
       notify(sockets.front(), Notice::kSpare) == Socket::Result::kDone) {
-    unwatch(sockets.front());
+    epoll_.unwatch(sockets.front().descriptor());
     sockets.erase(sockets.begin());
   }
 }
@@ -150,7 +136,7 @@ void ShmTransport::hear(ShmLink& link) {
   for (size_t index = 0; index < link.sockets_.size(); ++index) {
     const Notice last = hear(link, link.sockets_[index]);
     if (last == Notice::kSpare && index == 1) {
-      unwatch(link.sockets_.back());
+      epoll_.unwatch(link.sockets_.back().descriptor());
       link.sockets_.pop_back();
     } else if (last != Notice::kWake) {
       open = false;

@@ -1,8 +1,6 @@
 // The life of a link: polled while busy, parked while idle, and lost once drained.
 #include "transport/shm/shm_transport.hpp"
 
-#include <sys/epoll.h>
-
 #include <algorithm>
 
 #include "runtime/buffers/arena.hpp"
@@ -28,14 +26,13 @@ ShmTransport::ShmTransport(const Address& address, const Settings& settings, Lin
              .bell_offset = segment_.offset_of_record(&bell_),
              .staging_offset = staging_.offset(),
              .identity_address = reinterpret_cast<uintptr_t>(&identity_)},
-      direct_read_(settings.shm_direct_read != 0),
-      epoll_(epoll_create1(EPOLL_CLOEXEC), "epoll_create1") {
+      direct_read_(settings.shm_direct_read != 0) {
   if (direct_read_ && settings.chosen(&Settings::shm_direct_read) && !can_read_processes()) {
     raise(MPND_ERR_UNAVAILABLE, "MPND_SHM_DIRECT_READ is on, but process_vm_readv is denied");
   }
   Arena::instance();
   listener_.listen(identity_.name);
-  watch(listener_, nullptr);
+  epoll_.watch(listener_.descriptor());
 }
 
 ShmTransport::~ShmTransport() { reap_lingering(); }
@@ -67,7 +64,7 @@ void ShmTransport::enlist(ShmLink& link) {
 
 void ShmTransport::delist(ShmLink& link) noexcept {
   for (auto* list : {&active_, &parked_, &shy_, &ending_}) std::erase(*list, &link);
-  for (const Socket& socket : link.sockets_) unwatch(socket);
+  for (const Socket& socket : link.sockets_) epoll_.unwatch(socket.descriptor());
   links_.erase(link.peer_.name);
 }
 
@@ -75,7 +72,7 @@ void ShmTransport::end(ShmLink& link, ShmLink::Ending ending) {
   if (!link.ending_) ending_.push_back(&link);
   link.ending_ = std::move(ending);
   std::erase(shy_, &link);
-  for (const Socket& socket : link.sockets_) unwatch(socket);
+  for (const Socket& socket : link.sockets_) epoll_.unwatch(socket.descriptor());
   if (link.ending_->status != MPND_ERR_PEER_LOST || !link.ending_->peer_gone) {
     for (auto* list : {&active_, &parked_}) std::erase(*list, &link);
   }

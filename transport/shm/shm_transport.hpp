@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/base/settings.hpp"
+#include "transport/epoll.hpp"
 #include "transport/shm/link.hpp"
 
 namespace mpnd::shm {
@@ -51,7 +52,7 @@ class ShmTransport {
   [[nodiscard]] bool service_due() const noexcept { return service_due_; }
 
   /// Readable when a peer calls or goes, and after arm() when one writes or makes room.
-  [[nodiscard]] int descriptor() const noexcept { return epoll_.get(); }
+  [[nodiscard]] int descriptor() const noexcept { return epoll_.descriptor(); }
 
   /// Asks peers for a wake-up. Only a `thorough` arming, which interrupts other CPUs, allows more
   /// than a nap. Try once more to send whatever is blocked, and only then rest.
@@ -73,8 +74,6 @@ class ShmTransport {
   void unpark_stirred() noexcept;
 
   // In greeting.cpp.
-  void watch(const Socket& socket, ShmLink* link);
-  void unwatch(const Socket& socket) noexcept;
   void greet(ShmLink& link);
   void greet_shy();
   void hear_sockets();
@@ -98,7 +97,7 @@ class ShmTransport {
   Identity identity_;
   Hello hello_;  ///< The part that is the same for every peer.
   bool direct_read_;
-  Descriptor epoll_;
+  Epoll epoll_;  ///< An event carries its link, or null for the listener and the callers.
   Socket listener_;
   /// Accepted, but yet to say who they are. That can be every peer: the kernel holds Hellos back
   /// while a user has too many descriptors in flight.

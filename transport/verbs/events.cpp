@@ -1,19 +1,14 @@
 // What the kernel tells through descriptors: wake-ups, rdma_cm's steps and the device's faults.
 #include <fcntl.h>
-#include <sys/epoll.h>
 
 #include "transport/verbs/nic.hpp"
 
 namespace mpnd::verbs {
 
 void Nic::watch_events() {
-  epoll_ = {epoll_create1(EPOLL_CLOEXEC), "epoll_create1"};
   for (const int source : {wake_ups_->fd, port_.events->fd, port_.context->async_fd}) {
-    epoll_event event{.events = EPOLLIN, .data = {.fd = source}};
-    if (fcntl(source, F_SETFL, O_NONBLOCK) != 0 ||
-        epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, source, &event) != 0) {
-      raise_errno("watching the RDMA device");
-    }
+    if (fcntl(source, F_SETFL, O_NONBLOCK) != 0) raise_errno("watching the RDMA device");
+    epoll_.watch(source, {.fd = source});
   }
   // Calls beyond the backlog are dropped, and a whole job may call one rank at once.
   check(rdma_listen(port_.listener.get(), INT_MAX), "rdma_listen");
@@ -27,9 +22,8 @@ Rest Nic::arm() noexcept {
 }
 
 void Nic::service(net::Completions& /*completions*/) noexcept {
-  std::array<epoll_event, 3> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
-  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+  std::array<epoll_event, 3> room;
+  for (const epoll_event& event : epoll_.ready(room)) {
     if (event.data.fd == port_.events->fd) {
       hear_connections();
     } else if (event.data.fd == port_.context->async_fd) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "transport/epoll.hpp"
 #include "transport/verbs/channel.hpp"
 #include "transport/verbs/port.hpp"
 
@@ -28,7 +29,7 @@ class Nic final : public net::Device {
 
   // In events.cpp.
   void service(net::Completions& completions) noexcept override;
-  [[nodiscard]] int descriptor() const noexcept override { return epoll_.get(); }
+  [[nodiscard]] int descriptor() const noexcept override { return epoll_.descriptor(); }
   Rest arm() noexcept override;
   void hear_device() noexcept;
 
@@ -74,7 +75,7 @@ class Nic final : public net::Device {
   CompletionQueue completions_;
   SharedReceiveQueue receives_;
   Records records_;
-  Descriptor epoll_;
+  Epoll epoll_;
   bool armed_ = false;
 
   std::unordered_map<uint32_t, RcChannel*> by_number_;  ///< That of the queue pair.
