@@ -17,16 +17,14 @@ namespace {
 
 using Payload = std::vector<std::byte>;
 
-/// The smallest ring, as it is after a lap that ended at `start`.
+/// A ring as it is after a lap that ended at `start`.
 struct TestRing {
-  static constexpr RingShape kShape{RingShape::kFewestCells};
-
-  explicit TestRing(uint32_t start)
-      : consumed(start), writer(view(), start), reader(view(), start) {
+  explicit TestRing(uint32_t start, uint32_t count = RingShape::kFewestCells)
+      : shape{count}, consumed(start), writer(view(), start), reader(view(), start) {
     for (Cell& cell : cells) cell.word = start;
   }
 
-  RingView view() { return {cells.data(), kShape.cells - 1, &consumed}; }
+  RingView view() { return {cells.data(), shape.cells - 1, &consumed}; }
 
   bool write(const Payload& payload, Follow follow) {
     writer.refresh();
@@ -47,7 +45,8 @@ struct TestRing {
     return payload;
   }
 
-  std::vector<Cell> cells{kShape.bytes() / sizeof(Cell)};
+  RingShape shape;
+  std::vector<Cell> cells{shape.bytes() / sizeof(Cell)};
   Atomic<uint32_t> consumed;
   RingWriter writer;
   RingReader reader;
@@ -55,8 +54,8 @@ struct TestRing {
 
 constexpr uint32_t kBeforeWrap = -1000U;
 
-Payload random_payload(std::mt19937& random) {
-  const size_t most = std::array<size_t, 4>{24, 24, 200, kFrameAlways}[random() % 4];
+Payload random_payload(std::mt19937& random, size_t longest) {
+  const size_t most = std::array<size_t, 4>{24, 24, 200, longest}[random() % 4];
   Payload payload(random() % (most + 1));
   std::ranges::fill(payload, static_cast<std::byte>(random()));
   return payload;
@@ -66,11 +65,12 @@ TEST(CellRing, BehavesAsAQueueAcrossTheWrapOfItsPositions) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    TestRing ring(kBeforeWrap);
+    // The gap after a long frame, and the longest frame, depend on the ring's size.
+    TestRing ring(kBeforeWrap, RingShape::kFewestCells << seed % 5);
     std::deque<Payload> expected;
     for (int step = 0; step < 1000; ++step) {
       if (random() % 2 == 0) {
-        const Payload payload = random_payload(random);
+        const Payload payload = random_payload(random, ring.shape.longest_frame());
         const bool written =
             ring.write(payload, random() % 2 == 0 ? Follow::kClosely : Follow::kNextLine);
         ASSERT_TRUE(written || !expected.empty()) << "an idle ring refused " << payload.size();
@@ -90,12 +90,12 @@ TEST(CellRing, OldPayloadNeverPassesForAFrame) {
   // Where a cell's word will be, this payload has the very word of a frame one lap later.
   Payload forged(kFrameAlways);
   for (uint32_t cell = 1; cell * kCellSize < forged.size(); ++cell) {
-    const FrameWord word = FrameWord::make(TestRing::kShape.cells + cell, 1, 8, 1);
+    const FrameWord word = FrameWord::make(ring.shape.cells + cell, 1, 8, 1);
     std::memcpy(&forged[cell * kCellSize - sizeof word], &word, sizeof word);
   }
   ASSERT_TRUE(ring.write(forged, Follow::kNextLine));
   ASSERT_EQ(ring.read(), forged);
-  for (uint32_t frame = 0; frame < 2 * TestRing::kShape.cells; ++frame) {
+  for (uint32_t frame = 0; frame < 2 * ring.shape.cells; ++frame) {
     ASSERT_TRUE(ring.write({}, Follow::kClosely));
     ASSERT_EQ(ring.read(), Payload{});
     ASSERT_EQ(ring.read(), std::nullopt) << "after frame " << frame;
