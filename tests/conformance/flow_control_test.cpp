@@ -105,8 +105,9 @@ TEST(FlowControl, NoWindowWidensWhileAnotherPeerFillsTheCap) {
         const auto inject = [&] {
           return mpnd_inject(rank, 0, 1, payload.data(), payload.size(), nullptr);
         };
-        for (int tries = 0; rank.number() == sender && tries < 10'000; ++tries) {
-          inject() == MPND_OK ? ++sent : mpnd_progress(rank);
+        for (int refusals = 0; rank.number() == sender && refusals < 20; ++refusals) {
+          for (; inject() == MPND_OK; ++sent) refusals = 0;
+          mpnd_progress_wait(rank, kMillisecond / 4);
         }
         return sent;
       });

@@ -166,7 +166,9 @@ TEST(PeerDeath, ProbeOfAnotherThreadHearsOfTheLossBeforeThePeerIsRemoved) {
     while (rank.statistic("sleeps") == sleeps) sleep_ms(5);
     rank.barrier();
     mpnd_status status = MPND_ERR_BUSY;
-    while (status == MPND_ERR_BUSY && mpnd_progress(rank) >= 0) status = mpnd_peer_remove(rank, 1);
+    for (; status == MPND_ERR_BUSY && mpnd_progress(rank) >= 0; std::this_thread::yield()) {
+      status = mpnd_peer_remove(rank, 1);
+    }
     ok(status);
   };
   run({2, 1}, body, {.flags = MPND_ENDPOINT_SHARED});

@@ -6,6 +6,7 @@
 #include "numa/nic.hpp"
 #include "tests/conformance/rank.hpp"
 #include "tests/support/confinement.hpp"
+#include "transport/net/lifeline.hpp"
 
 namespace mpnd::test {
 namespace {
@@ -129,6 +130,29 @@ TEST_F(Plugin, ThatCannotStartForItsFirstPeerIsTriedAgain) {
 
     const std::jthread receiver([&] { equal(remote.receive(MPND_ANY_PEER, 1), 77U); });
     caller.send(peer, 1, 77);
+  });
+}
+
+TEST_F(Plugin, ThatCannotStartForACallerTurnsItAwayAndServesTheNext) {
+  if (numa::has_fast_nic()) GTEST_SKIP() << "this host has more than TCP";
+  run_on(nullptr, 1, [](Process& process) {
+    keep_only_loopback();
+    const Rank called(process);
+    ok(mpnd_setting_set("MPND_TRANSPORTS", "ofi"));
+    const Rank remote(process);
+    const sockaddr_storage door = net::lifeline_of(Address::parse(called.addresses[0]));
+    net::Lifeline first(door.ss_family, kPatience);
+    first.call(door);
+    const ErrorOutput errors;
+    // One descriptor is enough to take the call, but not to start the network.
+    const int spare = Descriptor(dup(first.descriptor()), "dup").get();
+    const rlim_t descriptors = limit(RLIMIT_NOFILE, spare + 1);
+    called.progress_until([&] { return first.hear() == nullptr && first.error() != 0; });
+    limit(RLIMIT_NOFILE, descriptors);
+    equal(errors.lines_with("cannot start"), 1);
+
+    const std::jthread receiver([&] { equal(called.receive(MPND_ANY_PEER, 1), 77U); });
+    remote.send(add(remote, called), 1, 77);
   });
 }
 
