@@ -127,7 +127,7 @@ inline constexpr auto kSettingRows = std::to_array<SettingRow>({
      {ValueType::kText},
      "",
      "The IP interface that an endpoint listens on, such as ib0. By default, the device's own, or "
-     "else the first that is up.",
+     "else the nearest that is up.",
      nullptr,
      &Settings::interface},
     {"MPND_NETWORK_TIMEOUT",
