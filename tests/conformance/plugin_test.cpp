@@ -40,6 +40,14 @@ mpnd_peer add(const Rank& rank, const Rank& other) {
   return peer;
 }
 
+/// On a thread of its own, which takes its filter with it when it ends.
+void where_no_network_can_start(const std::function<void()>& body) {
+  on_threads(1, [&](unsigned) {
+    deny(SYS_epoll_create1);
+    body();
+  });
+}
+
 class Plugin : public testing::Test {
  protected:
   void SetUp() override {
@@ -123,10 +131,10 @@ TEST_F(Plugin, ThatCannotStartForItsFirstPeerIsTriedAgain) {
     ok(mpnd_setting_set("MPND_TRANSPORTS", "ofi"));
     const Rank remote(process);
     const mpnd_peer peer = add(caller, remote);
-    const rlim_t descriptors = limit(RLIMIT_NOFILE, 0);
-    const mpnd_status status = mpnd_send(caller, peer, 1, nullptr, 0);
-    limit(RLIMIT_NOFILE, descriptors);
-    holds(status < 0 && status != MPND_ERR_PEER_LOST, "a shortage passed for a lost peer");
+    where_no_network_can_start([&] {
+      const mpnd_status status = mpnd_send(caller, peer, 1, nullptr, 0);
+      holds(status < 0 && status != MPND_ERR_PEER_LOST, "our own failure passed for a lost peer");
+    });
 
     const std::jthread receiver([&] { equal(remote.receive(MPND_ANY_PEER, 1), 77U); });
     caller.send(peer, 1, 77);
@@ -144,11 +152,9 @@ TEST_F(Plugin, ThatCannotStartForACallerTurnsItAwayAndServesTheNext) {
     net::Lifeline first(door.ss_family, kPatience);
     first.call(door);
     const ErrorOutput errors;
-    // One descriptor is enough to take the call, but not to start the network.
-    const int spare = Descriptor(dup(first.descriptor()), "dup").get();
-    const rlim_t descriptors = limit(RLIMIT_NOFILE, spare + 1);
-    called.progress_until([&] { return first.hear() == nullptr && first.error() != 0; });
-    limit(RLIMIT_NOFILE, descriptors);
+    where_no_network_can_start([&] {
+      called.progress_until([&] { return first.hear() == nullptr && first.error() != 0; });
+    });
     equal(errors.lines_with("cannot start"), 1);
 
     const std::jthread receiver([&] { equal(called.receive(MPND_ANY_PEER, 1), 77U); });
