@@ -41,6 +41,7 @@ class Pulls {
   }
 
  private:
+  /// On an AMD EPYC, this tells lines that a distant core holds from those in a shared cache.
   static constexpr uint64_t kBytesPerNanosecond = 38;
   static constexpr size_t kLongestJudged = 2 << 20;  ///< Longer copies are bound by memory.
   static constexpr unsigned kTrial = 24;  ///< Long enough to go round a program's buffers.
